@@ -1,21 +1,23 @@
 """Compare every vectorised variant of random kernels with the scalar path, and shrink faults."""
 
 import argparse
-import itertools
 import os
 import secrets
+import signal
 import sys
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from fuzz.case import Case
-from fuzz.compare import Comparison, Fault, find_fault
-from fuzz.generator import Program, generate
-from fuzz.shrink import shrink
-from fuzz.targets import GUARDS, TIERS, Target, available_cpus
+from fuzz.compare import find_fault
+from fuzz.generator import generate
+from fuzz.hunt import Hunt
+from fuzz.plan import Plan
+from fuzz.targets import GUARDS, TIERS, available_cpus
 
-Plan = list[Comparison]
+INTERRUPTED = 130
 
 
 def parse_options() -> argparse.Namespace:
@@ -29,7 +31,9 @@ def parse_options() -> argparse.Namespace:
     add("--cpu", nargs="+", choices=cpus, default=cpus, help="instruction sets (default: all)")
     add("--tier", nargs="*", choices=TIERS, default=TIERS, help="tiers (default: all)")
     add("--guard", choices=GUARDS, help="run the subjects in this mode (see docs/testing.md)")
-    add("--rotate", action="store_true", help="give each program one instruction set, in turn")
+    add("--rotate", action="store_true", help="give each program one of the instruction sets")
+    add("--sample", type=int, metavar="N", help="give each program N of the tiers")
+    add("--jobs", type=int, default=1, metavar="N", help="programs to try at once (default 1)")
     add("--peer", action="append", default=[], metavar="NAME", help="also compare this platform")
     add("--gpu", action="store_true", help="also compare Manylane's GPU device")
     add("--portable", action="store_true", default=None, help="only programs for every device")
@@ -39,80 +43,50 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if not (options.tier or options.peer or options.gpu):
         parser.error("nothing to compare: name a tier, a peer or the GPU")
-    if options.count < 1 or (options.size is not None and options.size < 1):
-        parser.error("--count and --size must be positive")
+    for name in ("count", "size", "sample", "jobs"):
+        if (number := getattr(options, name)) is not None and number < 1:
+            parser.error(f"--{name} must be positive")
+    if (options.guard in ("stray", "check") and options.peer) or (
+        options.guard == "check" and options.gpu
+    ):
+        parser.error(f"--guard {options.guard} is not for that device")
     if not options.tier:
         options.portable = True
     return options
 
 
-def make_plans(options: argparse.Namespace) -> list[Plan]:
-    """Return the comparisons for each program; programs take the plans in turn."""
-    others = [Target(name, platform=name) for name in options.peer]
-    if options.gpu:
-        gpu = {tier: {"MANYLANE_TIER": tier} for tier in ("best", "hot")}
-        others += [Target(f"gpu/{t}", device_type="gpu", environment=e) for t, e in gpu.items()]
-    plans = []
-    for cpu in options.cpu:
-        scalar = Target.manylane(cpu, "scalar")
-        plan = [Comparison(scalar, Target.manylane(cpu, tier)) for tier in options.tier]
-        plan += (Comparison(scalar, other, same_device=False) for other in others)
-        plans.append(under_guard(plan, options.guard) if options.guard else plan)
-    return plans if options.rotate else [list(itertools.chain(*plans))]
-
-
-def under_guard(plan: Plan, guard: str) -> Plan:
-    """Return the comparisons with guarded subjects. Checked code has only one tier."""
-    reference = plan[0].reference.guarded(guard) if guard == "stray" else plan[0].reference
-    if guard == "check":
-        return [Comparison(reference, reference.guarded(guard))]
-    return [Comparison(reference, each.subject.guarded(guard), each.same_device) for each in plan]
-
-
-def shrink_fault(program: Program, fault: Fault) -> tuple[Program, Fault]:
-    """Return a smaller program with the same kind of fault, and what goes wrong in it."""
-
-    def fails(case: Case) -> bool:
-        found = find_fault(case, [fault.comparison])
-        return found is not None and found.kind == fault.kind
-
-    program = shrink(program, fails)
-    return program, find_fault(program.to_case(), [fault.comparison]) or fault
-
-
-def hunt(options: argparse.Namespace, plans: Sequence[Plan]) -> int:
-    """Try the programs, saving each one that fails; return how many did."""
-    faults, seen = 0, set()
-    for done, seed in enumerate(range(options.seed, options.seed + options.count), 1):
-        program = generate(seed, options.portable, options.size)
-        if fault := find_fault(program.to_case(), plans[seed % len(plans)]):
-            faults += 1
-            # One small example of each error is enough; wrong values may each have a new cause.
-            if not options.no_shrink and fault.kind not in seen:
-                program, fault = shrink_fault(program, fault)
-            if fault.is_error:
-                seen.add(fault.kind)
-            options.out.mkdir(parents=True, exist_ok=True)
-            path = options.out / f"{seed}.cl"
-            path.write_text(program.to_case().to_text())
-            print(f"{path}: {fault}", flush=True)
-        if done % 25 == 0 or done == options.count:
-            print(f"{done} programs from seed {options.seed}: {faults} failed", flush=True)
-    return faults
-
-
-def replay(paths: Sequence[Path], plans: Sequence[Plan]) -> int:
-    """Run saved cases; return how many fail."""
+def replay(paths: Sequence[Path], plan: Plan) -> int:
+    """Run saved cases, and return the exit status."""
     faults = 0
     for path in paths:
         try:
             case = Case.from_text(path.read_text())
         except (OSError, ValueError) as error:
             sys.exit(f"fuzz: cannot read {path}: {error}")
-        fault = find_fault(case, itertools.chain(*plans))
+        fault = find_fault(case, plan.everything())
         faults += fault is not None
         print(f"{path}: {fault or 'all agree'}", flush=True)
-    return faults
+    return int(faults > 0)
+
+
+def search(options: argparse.Namespace, plan: Plan) -> int:
+    """Try new programs, and return the exit status."""
+    make_program = partial(generate, portable=options.portable, size=options.size)
+    seeds = range(options.seed, options.seed + options.count)
+    hunt = Hunt(plan, make_program, seeds, options.out, shrinks=not options.no_shrink)
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
+    try:
+        hunt.run(options.jobs)
+    except KeyboardInterrupt:
+        return 1 if hunt.failed else INTERRUPTED
+    return int(hunt.failed > 0)
+
+
+def _interrupt(*_: object) -> None:
+    # `timeout` signals twice, and the second time must not cut the summary short.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 def main() -> int:
@@ -121,11 +95,19 @@ def main() -> int:
     if options.show:
         print(generate(options.seed, options.portable, options.size).to_case().to_text(), end="")
         return 0
+    plan = Plan(
+        options.cpu,
+        options.tier,
+        peers=options.peer,
+        gpu=options.gpu,
+        guard=options.guard,
+        rotate=options.rotate,
+        sample=options.sample,
+    )
     # Thousands of kernels that never run again would push the user's own out of the caches.
     with tempfile.TemporaryDirectory(prefix="fuzz-", ignore_cleanup_errors=True) as cache:
-        os.environ.update(MANYLANE_CACHE_DIR=cache, POCL_CACHE_DIR=cache)
-        plans = make_plans(options)
-        return int(bool(replay(options.files, plans) if options.files else hunt(options, plans)))
+        os.environ.update(MANYLANE_CACHE_DIR=cache, POCL_CACHE_DIR=cache, CUDA_CACHE_DISABLE="1")
+        return replay(options.files, plan) if options.files else search(options, plan)
 
 
 if __name__ == "__main__":

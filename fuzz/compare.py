@@ -20,6 +20,10 @@ class Comparison:
     subject: Target
     same_device: bool = True
 
+    def applies_to(self, case: Case) -> bool:
+        """Tell whether the two must agree on this case."""
+        return self.same_device or case.portable
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -43,7 +47,7 @@ def find_fault(case: Case, comparisons: Iterable[Comparison]) -> Fault | None:
     """Return the first comparison that fails, running each target once."""
     contents: dict[Target, Contents] = {}
     for comparison in comparisons:
-        if not (comparison.same_device or case.portable):
+        if not comparison.applies_to(case):
             continue
         for target in (comparison.reference, comparison.subject):
             outcome = contents[target] if target in contents else target.run(case)

@@ -15,7 +15,7 @@ from fuzz.case import Argument, Ballast, Buffer, Case, LocalMemory, Scalar
 
 
 def execute(
-    case: Case, platform: str, device_type: str, shortens: bool = False
+    case: Case, platform: str, device_type: str, options: str = "", shortens: bool = False
 ) -> dict[str, NDArray[Any]]:
     """Build and launch a case; return the contents of each buffer that may have changed.
 
@@ -23,7 +23,7 @@ def execute(
     """
     queue = _open_queue(platform, device_type)
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-        program = cl.Program(queue.context, case.source).build(["-cl-std=CL3.0", "-w"])
+        program = cl.Program(queue.context, case.source).build(f"-cl-std=CL3.0 -w {options}")
     (kernel,) = program.all_kernels()
     passed = {argument: _pass(queue.context, argument) for argument in set(case.arguments)}
     given = {each: _start_of(each, passed[each]) for each in passed} if shortens else passed

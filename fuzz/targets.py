@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -13,10 +13,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from fuzz.case import Case
+from manylane.compiler.variant import Plan
 from manylane.tools.check.report import BUILD_OPTIONS, FOLDER_VARIABLE, Report
 from manylane.tools.check.text import describe
 
-TIERS = ("quick", "best", "hot", "wide", "opposite", "narrow")
+TIERS = ("quick", "best", "hot", *(plan.value for plan in Plan))
 # The flags of /proc/cpuinfo that each value of MANYLANE_CPU needs, widest first.
 CPU_FLAGS = {
     "avx512": {"avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"},
@@ -44,6 +45,7 @@ class Target:
     platform: str = "Manylane"
     device_type: str = "cpu"
     environment: dict[str, str] = field(default_factory=dict)
+    options: str = ""  # For the build.
     shortens: bool = False  # The kernel gets too little of its buffers.
     is_checked: bool = False  # A finding of `manylane check` is a failure.
     _worker: tuple[BaseProcess, Connection] | None = None
@@ -53,18 +55,36 @@ class Target:
         """Return the CPU device, held to one instruction set and one tier of the compiler."""
         return cls(f"{cpu}/{tier}", environment={"MANYLANE_CPU": cpu, "MANYLANE_TIER": tier})
 
-    def guarded(self, guard: str) -> "Target":
-        """Return this target under one of the GUARDS."""
-        name, environment = f"{self.name}/{guard}", self.environment | GUARDS[guard]
-        shortens, is_checked = guard == "stray", guard == "check"
-        return Target(name, self.platform, self.device_type, environment, shortens, is_checked)
+    @classmethod
+    def gpu(cls, tier: str) -> "Target":
+        """Return the first GPU, held to one tier."""
+        return cls(f"gpu/{tier}", device_type="gpu", environment={"MANYLANE_TIER": tier})
+
+    @classmethod
+    def peer(cls, platform: str) -> "Target":
+        """Return another platform's CPU device. Its optimiser would only add time and faults."""
+        return cls(platform, platform, options="-cl-opt-disable")
+
+    def guarded(self, guard: str | None) -> "Target":
+        """Return this target under one of the GUARDS, or as it is."""
+        if guard is None:
+            return self
+        return replace(
+            self,
+            name=f"{self.name}/{guard}",
+            environment=self.environment | GUARDS[guard],
+            shortens=guard == "stray",
+            is_checked=guard == "check",
+            _worker=None,
+        )
 
     def run(self, case: Case) -> Contents | str:
         """Return the buffers' contents after the launch, or what went wrong."""
         process, connection = self._worker or self._start()
         try:
             connection.send(case)
-            if connection.poll(TIME_LIMIT):
+            # In steps, so that the time for which the fuzzer is suspended does not count.
+            if any(connection.poll(1) for _ in range(TIME_LIMIT)):
                 outcome: Contents | str = connection.recv()
                 return outcome
             problem = "no result in time"
@@ -107,7 +127,9 @@ class Target:
             while case := connection.recv():
                 log.truncate(0)
                 try:
-                    contents = execute(case, self.platform, self.device_type, self.shortens)
+                    contents = execute(
+                        case, self.platform, self.device_type, self.options, self.shortens
+                    )
                     connection.send((findings and _take_findings(findings)) or contents)
                 except Exception as error:  # Whatever went wrong is this case's result.
                     log.seek(0)

@@ -1,6 +1,11 @@
 """The fuzzer itself: it must repeat, notice a difference, and shrink to valid programs."""
 
+import re
+import signal
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +13,10 @@ import pytest
 from fuzz.case import Case
 from fuzz.compare import Comparison, find_fault
 from fuzz.generator import generate
+from fuzz.hunt import Hunt
+from fuzz.plan import Plan
 from fuzz.shrink import shrink
-from fuzz.targets import Target
+from fuzz.targets import TIERS, Target
 from manylane.compiler.frontend import build_program
 
 
@@ -76,3 +83,38 @@ def test_shrinking_keeps_the_failure_and_little_else():
 def test_generated_programs_are_valid():
     for seed in range(20):
         assert "fuzzed" in build_program(generate(seed).to_case().source, "-cl-std=CL3.0").kernels
+
+
+def test_sampling_reaches_every_tier_with_both_kinds_of_seed_and_keeps_the_peer():
+    plan = Plan(["avx2", "sse2"], TIERS, peers=["other"], rotate=True, sample=1)
+    drawn = set()
+    for seed in range(400):
+        ours, peer = plan.for_seed(seed)
+        assert (peer.subject.name, peer.reference) == ("other", ours.reference)
+        drawn.add((ours.subject.name, seed % 2))
+    assert len(drawn) == 2 * len(TIERS) * 2
+
+
+def test_a_hunt_counts_in_order_and_saves_what_fails(tmp_path, capsys):
+    class WrongOnOne(Plan):
+        def for_seed(self, seed):
+            return [Comparison(Canned(floats(1)), Canned(floats(2 if seed == 12 else 1)))]
+
+    Hunt(WrongOnOne([], []), generate, range(10, 15), tmp_path, shrinks=False).run(jobs=3)
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "5 programs, seeds 10 to 14: 1 failed",
+        "       4 compared on canned",
+    ]
+    assert Case.from_text((tmp_path / "12.cl").read_text()) == generate(12).to_case()
+
+
+def test_a_stopped_hunt_says_how_far_it_came(tmp_path):
+    command = [sys.executable, "-m", "fuzz", "--seed=5", "--count=9999", "--size=1", "--rotate"]
+    command += ["--tier", "--peer=absent", "--no-shrink", f"--out={tmp_path}"]
+    root = Path(__file__).parents[2]
+    with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True) as process:
+        assert "no platform called 'absent'" in process.stdout.readline()
+        process.send_signal(signal.SIGTERM)
+        last = process.stdout.read().splitlines()[-1]
+    count, end = map(int, re.match(r"(\d+) programs, seeds 5 to (\d+)", last).groups())
+    assert (end, process.returncode) == (4 + count, 1)

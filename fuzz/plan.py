@@ -1,0 +1,60 @@
+"""Which targets are compared on a program."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+from fuzz.compare import Comparison
+from fuzz.targets import Target
+
+GPU_TIERS = ("best", "hot")
+
+
+@dataclass
+class Plan:
+    """What to compare. It owns its targets, so each thread needs a copy of its own.
+
+    With `rotate` a program gets one of the instruction sets, and with `sample` that many tiers.
+    """
+
+    cpus: Sequence[str]
+    tiers: Sequence[str]
+    peers: Sequence[str] = ()
+    gpu: bool = False
+    guard: str | None = None
+    rotate: bool = False
+    sample: int | None = None
+
+    def everything(self) -> list[Comparison]:
+        """Return all the comparisons."""
+        return [each for pair in self._by_cpu for part in pair for each in part]
+
+    def for_seed(self, seed: int) -> list[Comparison]:
+        """Return a program's comparisons, drawn independently of the generator's choices."""
+        random, chosen = Random(f"plan {seed}"), []
+        for tiers, others in [random.choice(self._by_cpu)] if self.rotate else self._by_cpu:
+            chosen += random.sample(tiers, min(self.sample, len(tiers))) if self.sample else tiers
+            chosen += others
+        return chosen
+
+    def close(self) -> None:
+        """End the targets' processes."""
+        for comparison in self.everything():
+            comparison.reference.close()
+            comparison.subject.close()
+
+    @cached_property
+    def _by_cpu(self) -> list[tuple[list[Comparison], list[Comparison]]]:
+        """For each instruction set, the comparisons with its tiers, and with other devices."""
+        others = [Target.peer(name) for name in self.peers]
+        others += (Target.gpu(tier).guarded(self.guard) for tier in GPU_TIERS if self.gpu)
+        found = []
+        for cpu in self.cpus:
+            scalar = Target.manylane(cpu, "scalar")
+            tiers = ["scalar"] if self.guard == "check" else self.tiers  # It has only one tier.
+            reference = scalar.guarded(self.guard) if self.guard == "stray" else scalar
+            subjects = [Target.manylane(cpu, tier).guarded(self.guard) for tier in tiers]
+            same = [Comparison(reference, subject) for subject in subjects]
+            found.append((same, [Comparison(reference, o, same_device=False) for o in others]))
+        return found
