@@ -1,7 +1,8 @@
 """Run with `python -m benchmarks.openmp.offload`: target loops against the same kernels."""
 
 import argparse
-import time
+import functools
+import timeit
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,7 @@ from manylane.omp import jit, omp
 
 REPEATS = 20
 
-Body = Callable[..., None]
+Body = Callable[..., Any]
 
 
 def saxpy(i: int, y: Any, x: Any, _: Any) -> None:
@@ -52,6 +53,17 @@ def nbody(i: int, potentials: Any, bodies: Any, _: Any) -> None:
     potentials[i] = total
 
 
+def dot(i: int, _: Any, x: Any, y: Any) -> Any:
+    """Return a term of a scalar product."""
+    return x[i] * y[i]
+
+
+def residual(i: int, j: int, new: Any, old: Any, _: Any) -> Any:
+    """Relax a point, and return the square of its change."""
+    jacobi(i, j, new, old, _)
+    return (new[i, j] - old[i + 1, j + 1]) ** 2
+
+
 def as_kernel(body: Body) -> Callable[..., None]:
     """Return a function that launches a work-item for each element of `out`."""
 
@@ -89,15 +101,60 @@ def offloaded(body: Body) -> Callable[..., None]:
     return run
 
 
-def best_time(run: Callable[..., None], *arguments: Any) -> float:
-    """Return the best time of one repeat, once the device has made its best code."""
-    times: list[float] = []
-    run(*arguments)
-    while len(times) < 3 or sum(times) < 0.4:
-        start = time.perf_counter()
-        run(*arguments)
-        times.append(time.perf_counter() - start)
-    return min(times) / REPEATS
+def sum_as_kernel(body: Body) -> Callable[..., Any]:
+    """Return a function that adds up terms: in groups that fill the device, then on the host."""
+
+    @ml.kernel
+    def kernel(out: Any, a: Any, b: Any, parts: Any) -> None:
+        total = np.float32(0)
+        if out.ndim == 1:
+            for i in range(ml.global_id(), len(out), ml.global_size()):
+                total += body(i, out, a, b)
+        else:
+            for i in range(ml.group_id(), out.shape[0], ml.num_groups()):
+                for j in range(ml.local_id(), out.shape[1], ml.local_size()):
+                    total += body(i, j, out, a, b)
+        total = ml.group.sum(total)
+        if ml.local_id() == 0:
+            parts[ml.group_id()] = total
+
+    def run(out: Any, a: Any, b: Any) -> Any:
+        parts = ml.empty(8 * out.device.cl_device.max_compute_units, np.float32, out.device)
+        for _ in range(REPEATS):
+            kernel[256 * len(parts), 256](out, a, b, parts)
+            total = parts.get().sum()
+        return total
+
+    return run
+
+
+def sum_offloaded(body: Body) -> Callable[..., Any]:
+    """Return a function that adds up a term for each element of `out`."""
+
+    @jit
+    def run(out: Any, a: Any, b: Any) -> Any:
+        for _ in range(REPEATS):
+            total = np.float32(0)
+            if out.ndim == 1:
+                with omp("target teams distribute parallel for reduction(+: total)"):
+                    for i in range(len(out)):
+                        total += body(i, out, a, b)
+            else:
+                with omp("target teams distribute parallel for collapse(2) reduction(+: total)"):
+                    for i in range(out.shape[0]):
+                        for j in range(out.shape[1]):
+                            total += body(i, j, out, a, b)
+        return total
+
+    return run
+
+
+def best_times(*runs: Callable[[], object]) -> list[float]:
+    """Return the best time of one repeat of each, taking turns so that all see the same machine."""
+    rounds: list[list[float]] = []
+    while len(rounds) < 4 or sum(map(sum, rounds)) < 1:
+        rounds.append([timeit.timeit(run, number=1) for run in runs])
+    return [min(times) / REPEATS for times in zip(*rounds, strict=True)]
 
 
 def main() -> None:
@@ -108,24 +165,30 @@ def main() -> None:
     parser.add_argument("--device", default="gpu")
     device = ml.device(parser.parse_args().device)
     n = 8192 if device.kind == "gpu" else 1024
-    shapes: dict[Body, list[tuple[int, ...]]] = {
-        saxpy: [(2 * n * n,)] * 2,
-        jacobi: [(n, n), (n + 2, n + 2)],
-        matmul: [(n // 4, n // 4)] * 3,
-        mandelbrot: [(n // 2, n // 2)],
-        nbody: [(4 * n,), (4 * n, 4)],
-    }
+    loops: list[tuple[str, Body, list[tuple[int, ...]]]] = [
+        ("saxpy", saxpy, [(2 * n * n,)] * 2),
+        ("jacobi", jacobi, [(n, n), (n + 2, n + 2)]),
+        ("matmul", matmul, [(n // 4, n // 4)] * 3),
+        ("mandelbrot", mandelbrot, [(n // 2, n // 2)]),
+        ("nbody", nbody, [(4 * n,), (4 * n, 4)]),
+        ("dot, a reduction", dot, [(n * n,)] * 3),
+        ("jacobi with a reduction", residual, [(n, n), (n + 2, n + 2)]),
+        ("saxpy of 1,024, all overhead", saxpy, [(1024,)] * 2),
+    ]
     print("| Loop | Offloaded, ms | Kernel, ms | Ratio of times |\n| --- | ---: | ---: | ---: |")
-    for body, (shape, *others) in shapes.items():
-        random, run, launch = np.random.default_rng(0), offloaded(body), as_kernel(body)
+    for name, body, (shape, *others) in loops:
+        makers = (
+            (sum_offloaded, sum_as_kernel) if body in (dot, residual) else (offloaded, as_kernel)
+        )
+        random, (run, launch) = np.random.default_rng(0), (make(body) for make in makers)
         others = [*others, (1,), (1,)][:2]
         inputs = [ml.to_device(random.random(each, np.float32), device) for each in others]
         ours, theirs = (ml.zeros(shape, np.float32, device) for _ in range(2))
-        run(ours, *inputs)
-        launch(theirs, *inputs)
+        runs = functools.partial(run, ours, *inputs), functools.partial(launch, theirs, *inputs)
+        np.testing.assert_allclose(runs[0]() or 0, runs[1]() or 0, rtol=1e-4)
         np.testing.assert_array_equal(ours[-1000:].get(), theirs[-1000:].get())
-        loop, kernel = best_time(run, ours, *inputs), best_time(launch, ours, *inputs)
-        print(f"| {body.__name__} | {loop * 1e3:.3f} | {kernel * 1e3:.3f} | {loop / kernel:.2f} |")
+        loop, kernel = best_times(*runs)
+        print(f"| {name} | {loop * 1e3:.4f} | {kernel * 1e3:.4f} | {loop / kernel:.2f} |")
 
 
 if __name__ == "__main__":

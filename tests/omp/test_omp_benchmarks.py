@@ -14,7 +14,7 @@ import pytest
     ("command", "row"),
     [
         ("benchmarks.openmp --rounds 1 --seconds 0", "| Geometric mean |"),
-        ("benchmarks.openmp.offload --device cpu", "| nbody |"),
+        ("benchmarks.openmp.offload --device cpu", "| saxpy of 1,024"),
     ],
 )
 def test_a_benchmark_checks_its_results_and_prints_a_table(command, row):

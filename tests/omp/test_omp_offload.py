@@ -254,3 +254,86 @@ def test_what_a_device_cannot_do_runs_on_the_host_or_is_an_error(on_device):
         raises(a)
     a[0] = 0
     raises(a)
+
+
+@jit
+def every_reduction(a, scale, turn):
+    total, product, low, high, bits, is_any = np.float32(1), 1, 1e9, np.int16(0), 0, False
+    wave, last = 0j, -1.0
+    with omp(
+        "target teams distribute parallel for collapse(3) schedule(static) lastprivate(last)"
+        " reduction(+: total, wave) reduction(*: product) reduction(min: low)"
+        " reduction(max: high) reduction(^: bits) reduction(||: is_any)"
+    ):
+        for i in range(a.shape[0]):
+            for j in range(a.shape[1] - 1, -1, -1):
+                for k in range(a.shape[2]):
+                    total += np.float32(a[i, j, k] % 2)
+                    wave += turn * a[i, j, k]
+                    product *= 2 if a[i, j, k] % 500 == 1 else 1
+                    low, high = min(low, scale * a[i, j, k]), max(high, a[i, j, k])
+                    bits ^= int(a[i, j, k])
+                    is_any = is_any or a[i, j, k] == 77
+                    last = 1.0 * i - j + k
+    return total, wave, product, low, high, bits, is_any, last
+
+
+def test_reductions_over_a_grid_of_any_shape(is_offloaded):
+    for shape in [(1, 1, 1), (3, 5, 700), (900, 3, 2), (2, 0, 4)]:
+        a = np.arange(1, math.prod(shape) + 1, dtype=np.int16).reshape(shape)
+        assert every_reduction(a, -0.5, 1 + 2j) == every_reduction.py_func(a, -0.5, 1 + 2j)
+
+
+@jit
+def steps(a):
+    total = 0
+    with omp("target data map(tofrom: a)"):
+        for step in range(-2, 5):
+            with omp("target parallel for map(tofrom: a) reduction(+: total)"):
+                for i in range(step + 2):
+                    a[i] += step
+                    total += a[i]
+    for step in range(3):
+        with omp("target map(tofrom: a)"):
+            a[0] += step
+        a[0] *= 2
+    return total
+
+
+def test_a_repeated_region_sees_new_numbers_and_new_data(is_offloaded):
+    assert steps(a := np.ones(6, int)) == steps.py_func(wanted := np.ones(6, int))
+    assert a.tolist() == wanted.tolist()
+
+
+@jit
+def deferred(a):
+    result, gate, before = 0, 0, -1
+    with omp("parallel num_threads(2)"):
+        if omp_get_thread_num() == 0:
+            with omp("task depend(out: a) shared(gate)"):
+                is_open = 0
+                while not is_open:
+                    with omp("atomic read"):
+                        is_open = gate
+                a[:] = 1
+            for factor in range(2, 5):
+                with omp("target teams distribute parallel for nowait depend(inout: a)"):
+                    for i in range(len(a)):
+                        a[i] = a[i] * factor + i
+            omp("target enter data map(to: a) nowait depend(inout: a)")
+            with omp("target map(from: result) nowait depend(inout: a)"):
+                result = a[1]
+                a[1] = 0
+            omp("target exit data map(from: a) nowait depend(inout: a)")
+            before = a[1] + result
+            with omp("atomic write"):
+                gate = 1
+            omp("taskwait")
+            result += 1000
+    return before, result
+
+
+def test_nowait_makes_a_task_that_keeps_to_its_dependences(is_offloaded):
+    assert deferred(a := np.zeros(3, int)) == (0, 1041)
+    assert a.tolist() == [24, 0, 58]
+    assert "    runs as a task\n    offloaded: " in deferred.report()

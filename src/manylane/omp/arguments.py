@@ -1,9 +1,10 @@
 """Passes arguments to compiled code as 64-bit words, and reads its results back."""
 
 import ctypes
+import mmap
 import struct
 import weakref
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +45,26 @@ WORD = 8
 LARGE_BYTES = 2**31
 
 _LONG, _DOUBLE = struct.Struct("q").pack, struct.Struct("d").pack
+_NO_RESERVE = 0x4000
+_FORMATS = {
+    "b1": "?7x",
+    "i1": "b7x",
+    "u1": "B7x",
+    "i2": "h6x",
+    "u2": "H6x",
+    "i4": "i4x",
+    "u4": "I4x",
+    "i8": "q",
+    "u8": "Q",
+    "f2": "f4x",
+    "f4": "f4x",
+    "f8": "d",
+    "c8": "8s",
+    "c16": "16s",
+}
+
+_shadows: dict[object, "Packed"] = {}
+"""What stands for each living device array, by its serial."""
 
 
 def words_of(leaf: Leaf) -> int:
@@ -61,13 +82,15 @@ class Packed:
     keys: list[Hashable] = field(default_factory=list)
     arrays: list[tuple[int, int, NDArray[Any]]] = field(default_factory=list)
     """With the range of addresses that each reaches."""
-    on_devices: list[tuple[NDArray[Any], Strided]] = field(default_factory=list)
+    on_devices: list[tuple[int, int, NDArray[Any], Strided]] = field(default_factory=list)
     """Each device array, after the untouched host memory whose addresses stand for it."""
 
     def add(self, value: Any, name: str) -> None:
         class_ = type(value)
         if class_ is np.ndarray:
             self._add_array(value, name)
+        elif class_ is DeviceArray:
+            self._add_device_array(value, name)
         elif class_ is float:
             self.words.append(_DOUBLE(value))
             self.keys.append(float)
@@ -90,7 +113,7 @@ class Packed:
         """Turn each view of the memory that stands for a device array into a view of that array."""
         if isinstance(result, tuple):
             return map_items(result, self.back_on_devices)
-        for shadow, array in self.on_devices if isinstance(result, np.ndarray) else ():
+        for *_, shadow, array in self.on_devices if isinstance(result, np.ndarray) else ():
             if np.may_share_memory(result, shadow):
                 offset = array.offset + result.ctypes.data - shadow.ctypes.data
                 layout = result.dtype, result.shape, result.strides
@@ -105,13 +128,7 @@ class Packed:
         elif isinstance(part, np.ndarray):
             self._add_array(part, name)
         elif isinstance(part, Strided):
-            memory = np.empty(len(part.reach) + part.itemsize, np.uint8)
-            offset = part.offset - part.reach.start
-            shadow = np.ndarray(part.shape, part.dtype, memory, offset, part.strides)
-            shadow.flags.writeable = part.writable
-            self.on_devices.append((shadow, part))
-            self.keys.append(Strided)
-            self._add_array(shadow, name)
+            self._add_device_array(part, name)
         elif isinstance(part, np.void):
             self.keys.append(np.void)
             self._add_array(np.array(part), name)
@@ -121,6 +138,21 @@ class Packed:
                 number = np.float32(part) if isinstance(part, np.float16) else part
                 (packed,) = packer(number, True)(number)
                 self.words.append(packed + bytes(-len(packed) % WORD))
+
+    def _add_device_array(self, array: Strided, name: str) -> None:
+        if (known := _shadows.get(array.serial)) is None:
+            # Pages that nothing touches take no memory, so this may be more than the host has.
+            size, flags = len(array.reach) + array.itemsize, mmap.MAP_PRIVATE | _NO_RESERVE
+            memory, offset = mmap.mmap(-1, size, flags), array.offset - array.reach.start
+            shadow = np.ndarray(array.shape, array.dtype, memory, offset, array.strides)
+            shadow.flags.writeable = array.writable
+            (known := Packed(keys=[Strided]))._add_array(shadow, name)
+            _shadows[array.serial] = known
+            weakref.finalize(array, _shadows.pop, array.serial, None).atexit = False
+        self.words += known.words
+        self.keys += known.keys
+        self.arrays += known.arrays
+        self.on_devices.append((*known.arrays[0], array))
 
     def _add_array(self, array: NDArray[Any], name: str) -> None:
         address, flags = array.ctypes.data, array.flags
@@ -191,6 +223,11 @@ def can_unpack(type_: Type) -> bool:
     return type_.kind in kinds and all(map(can_unpack, type_.items))
 
 
+def words_in(data: bytes) -> Iterator[bytes]:
+    """Cut bytes into words."""
+    return (data[at : at + WORD] for at in range(0, len(data), WORD))
+
+
 def unpack(type_: Type, words: Iterator[bytes], owners: list[tuple[range, Any]]) -> Any:
     """Return the Python value that some words hold. An array keeps its memory's owner alive."""
     match type_:
@@ -210,12 +247,36 @@ def unpack(type_: Type, words: Iterator[bytes], owners: list[tuple[range, Any]])
                 return detail.format(*values)
             return range(*values) if kind is Kind.RANGE else (detail or _tuple)(*values)
     assert isinstance(type_, Scalar | VectorType)
+    if isinstance(type_, Scalar) and type_.weak and type_.kind == "i":
+        return int.from_bytes(next(words)[: type_.dtype.itemsize], "little", signed=True)
     data = b"".join(next(words) for _ in range(words_of(type_)))
     if isinstance(type_, VectorType):
         components = np.frombuffer(data, type_.dtype, type_.count)
         return vector_class(type_.dtype, type_.count)(list(components))
     number = np.frombuffer(data, np.float32 if type_.dtype == np.float16 else type_.dtype)[0]
     return number.item() if type_.weak else type_.dtype.type(number)
+
+
+class Numbers:
+    """Reads scalars from words, as `unpack` does, but many at once."""
+
+    def __init__(self, types: Sequence[Scalar] = ()) -> None:
+        self._read = struct.Struct("".join(_FORMATS[n.dtype.str[1:]] for n in types)).unpack_from
+        self._inexact = [(at, n) for at, n in enumerate(types) if not n.weak or n.kind == "c"]
+
+    def read(self, data: bytes, offset: int) -> list[Any]:
+        numbers = list(self._read(data, offset))
+        for at, type_ in self._inexact:
+            is_complex = type_.kind == "c"
+            number = np.frombuffer(numbers[at], type_.dtype)[0] if is_complex else numbers[at]
+            numbers[at] = complex(number) if type_.weak else type_.dtype.type(number)
+        return numbers
+
+
+def pack_number(number: Any, type_: Scalar) -> bytes:
+    """Return the words of a scalar."""
+    data = np.array(number).astype("f4" if type_.dtype == "f2" else type_.dtype).tobytes()
+    return data + bytes(-len(data) % WORD)
 
 
 def _tuple(*values: Any) -> tuple[Any, ...]:

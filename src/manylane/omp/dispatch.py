@@ -22,7 +22,16 @@ from manylane.kernels.translate import Options, reports
 from manylane.kernels.translate.source import source_of
 from manylane.kernels.translate.types import Static, Type
 from manylane.omp.api import is_plain
-from manylane.omp.arguments import LARGE_BYTES, WORD, Block, Packed, parts_of, type_of_parts, unpack
+from manylane.omp.arguments import (
+    LARGE_BYTES,
+    WORD,
+    Block,
+    Packed,
+    parts_of,
+    type_of_parts,
+    unpack,
+    words_in,
+)
 from manylane.omp.native import load_program
 from manylane.omp.report import Report, describe
 from manylane.omp.translate.program import ENTRY, FREE, Program, translate_program
@@ -104,15 +113,17 @@ class _Variant:
         self.captures = list(unit.captures.values())
         self.memory = [(read, label) for read, label, _ in unit.captured_memory.values()]
         self.outputs = ctypes.c_char * (WORD * self.program.result_words)
+        if unit.uses_devices:
+            from manylane.omp.offload.calls import Offloading
+
+            self.offloading = Offloading
 
     def run(self, packed: Packed) -> Any:
         log, program, outputs = _log, self.program, self.outputs()
         header = log.header
         header[ARENA] = header[HEADER_WORDS] = 0
         if program.unit.uses_devices:
-            from manylane.omp.offload.calls import offloading
-
-            with offloading(program.unit.targets, packed, header):
+            with self.offloading(program.unit.targets, packed, header):
                 self.entry(b"".join(packed.words), outputs, log.address)
         else:
             self.entry(b"".join(packed.words), outputs, log.address)
@@ -128,9 +139,7 @@ class _Variant:
             return program.result.value
         owners += ((range(low, high), array) for low, high, array in packed.arrays)
         owners += ((range(high, high + 1), array) for _, high, array in packed.arrays)
-        data = outputs.raw
-        words = (data[at : at + WORD] for at in range(0, len(data), WORD))
-        result = unpack(program.result, words, owners)
+        result = unpack(program.result, words_in(outputs.raw), owners)
         return packed.back_on_devices(result) if packed.on_devices else result
 
 

@@ -51,13 +51,16 @@ BUILTINS.update(
 
 def combined(value: Any, combine: Callable[[Any, Any], Any]) -> Any:
     """Combine a value from each work-item of the group, all of which get the result."""
-    if combine is operator.add and not isinstance(value, (complex, np.complexfloating)):
-        return type(value)(group.sum(value))
-    scratch, rank = local_array(LARGEST_TEAM, type(value)), local_id()
+    if not isinstance(value, (complex, np.complexfloating)):
+        if combine is operator.add:
+            return type(value)(group.sum(value))
+        if combine is min or combine is max:
+            return type(value)(group.min(value) if combine is min else group.max(value))
+    scratch, rank = local_array(LARGEST_TEAM, type(value)), group.rank()
     scratch[rank], distance = value, 1
-    while distance < local_size():
+    while distance < group.size():
         barrier()
-        if rank % (2 * distance) == 0 and rank + distance < local_size():
+        if rank % (2 * distance) == 0 and rank + distance < group.size():
             scratch[rank] = combine(scratch[rank], scratch[rank + distance])
         distance *= 2
     barrier()

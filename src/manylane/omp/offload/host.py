@@ -1,27 +1,33 @@
 """Translates the `target` directives for the host: a call back into Python, or the host version."""
 
 import ast
+import ctypes
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from manylane.kernels.errors import Span
 from manylane.kernels.translate.branches import branch
-from manylane.kernels.translate.types import BOOL, INT, Kind, Type, as_scalar, leaf_types
+from manylane.kernels.translate.types import BOOL, INT, Kind, Scalar, Type, as_scalar, leaf_types
 from manylane.kernels.translate.values import NONE, Value, compound, convert, static
 from manylane.kernels.translate.writer import Block
-from manylane.omp.arguments import WORD, can_unpack, words_of
+from manylane.omp.arguments import WORD, Numbers, can_unpack, words_of
 from manylane.omp.directives import Clause, Directive, variable_of
 from manylane.omp.offload.rewrite import HostOnlyError
 from manylane.omp.offload.version import Version, changed_in, make_version, merged
 from manylane.omp.translate import markers, statements
 from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.iterations import Level
-from manylane.omp.translate.liveness import names_read
+from manylane.omp.translate.liveness import literal_directive, names_read
 from manylane.omp.translate.sharing import all_assigned
-from manylane.omp.translate.translator import CALL_BACK, HostTranslator, Notes, header_word
+from manylane.omp.translate.translator import CALL_BACK, HostTranslator, Notes, header_word, steady
 
 ON_HOST = -1
 """The device's number when an `if` clause is false."""
+SIZES = ("num_teams", "thread_limit", "num_threads")
 
+_NOTHING = compound(Kind.TUPLE, [])
+_FOR_THE_HOST = ("map", "if", "device", *SIZES)
 _ALLOWED = {
     "target enter data": ("to", "alloc"),
     "target exit data": ("from", "release", "delete"),
@@ -39,32 +45,33 @@ class Map:
 
 @dataclass(eq=False)
 class Site:
-    """A place that calls back. Its words hold the device's number, the arrays of `maps`, and for
-    a region the clauses' sizes, the loops' counts and the variables. `outputs` then replace them.
+    """A place that calls back, with words that `outputs` then replace.
+
+    First comes the `layout`: the device's number, the arrays of `maps`, and the variables that are
+    not plain numbers. Then come `numbers`: SIZES, the counts of the loops, and `number_names`.
     """
 
     action: str
     at: Span
     maps: list[Map]
-    inputs: Type = NONE.type
-    size: int = 0
-    variables: list[str] = field(default_factory=list)
+    words: Any = None
+    layout: Type = NONE.type
+    layout_size: int = 0
+    numbers: Numbers = field(default_factory=Numbers)
+    loops: int = 0
+    number_names: list[str] = field(default_factory=list)
     cells: list[str] = field(default_factory=list)
-    outputs: dict[str, Type] = field(default_factory=dict)
+    """The last of `number_names`: variables that all work-items share."""
+    outputs: dict[str, Scalar] = field(default_factory=dict)
     version: Version | None = None
     refusal: str = ""
 
 
 def translate_target(t: HostTranslator, node: ast.With, directive: Directive) -> None:
     """Translate any directive that starts with `target`."""
-    if depends := directive.each("depend"):
-        at_once = Clause("if", directive.at, (ast.copy_location(ast.Constant(False), node),))
-        empty = ast.copy_location(ast.With([], []), node)
-        task = Directive(("task",), (*depends, at_once), directive.at)
-        statements.construct(t, empty, task)
-        directive = replace(
-            directive, clauses=tuple(n for n in directive.clauses if n not in depends)
-        )
+    if directive.find("nowait") or directive.find("depend"):
+        _as_task(t, node, directive)
+        return
     condition = markers.condition_clause(t, directive, "if", directive.leaves[0]) or "true"
     number = markers.integer_clause(t, directive, "device") or "omp_get_default_device()"
     device = t.hold(Value(INT, f"{condition} ? {number} : {ON_HOST}"))
@@ -74,14 +81,50 @@ def translate_target(t: HostTranslator, node: ast.With, directive: Directive) ->
         _region(t, node, directive, site, [device, arrays])
         return
     if site.action != "target data":
-        _call_back(t, site, [device, arrays])
+        _call_back(t, site, [device, arrays, _NOTHING])
     else:
-        _call_back(t, replace(site, action="target enter data"), [device, arrays])
+        _call_back(t, replace(site, action="target enter data"), [device, arrays, _NOTHING])
         statements.block(t, node, directive)
-        _call_back(t, replace(site, action="target exit data"), [device, arrays])
+        _call_back(t, replace(site, action="target exit data"), [device, arrays, _NOTHING])
     t.after_failure(is_certain=False)
     moves = [f"{each.kind}: {each.name}" for each in maps]
     t.unit.notes[directive.at] = Notes(directive.name, moves)
+
+
+def _as_task(t: HostTranslator, node: ast.With, directive: Directive) -> None:
+    """Run a directive as a task, which shares what it maps and copies its other numbers."""
+    others = tuple(each for each in directive.clauses if each.name not in ("nowait", "depend"))
+    inner = replace(directive, clauses=others)
+    node = node if inner.leaves[0] == "target" else ast.copy_location(ast.With([], []), node)
+    within = filter(None, (literal_directive(n) for each in node.body for n in ast.walk(each)))
+    results = _returned(node, inner) | set(inner.names("map"))
+    results.update(n for each in within for n in each.names("reduction") if n in t.scope.variables)
+    used = names_read(*node.body, *_items(inner)) | all_assigned(node.body)
+    arrays = {name for name, value in t.scope.variables.items() if value.kind is Kind.ARRAY}
+    copied = (used & t.scope.variables.keys()) - results - arrays - t.threadprivate
+
+    def clause(name: str, *items: ast.expr) -> Clause:
+        return Clause(name, directive.at, tuple(ast.copy_location(each, node) for each in items))
+
+    clauses = [
+        *directive.each("depend"),
+        clause("shared", *(ast.Name(n, ast.Load()) for n in sorted(results - arrays))),
+        clause("firstprivate", *(ast.Name(n, ast.Load()) for n in sorted(copied))),
+        clause("if", ast.Constant(bool(directive.find("nowait")))),
+    ]
+    task = Directive(("task",), tuple(clauses), replace(directive.at, width=0))
+    statements.construct(t, node, task, lambda: translate_target(t, node, inner))
+    del t.unit.notes[task.at]
+    t.unit.notes[directive.at].lines.insert(0, "runs as a task")
+
+
+def _returned(node: ast.With, directive: Directive) -> set[str]:
+    """Return the variables whose values come back from a region."""
+    names = {variable_of(i) for n in directive.each("map") if "from" in n.kind for i in n.items}
+    names.update(directive.names("reduction", "lastprivate"))
+    if directive.find("defaultmap"):
+        return names | all_assigned(node.body)
+    return names
 
 
 def _maps(t: HostTranslator, directive: Directive) -> tuple[list[Map], Value]:
@@ -107,21 +150,34 @@ def _maps(t: HostTranslator, directive: Directive) -> tuple[list[Map], Value]:
     return maps, compound(Kind.TUPLE, arrays)
 
 
-def _call_back(t: HostTranslator, site: Site, inputs: list[Value], status: str = "") -> str:
+def _call_back(
+    t: HostTranslator,
+    site: Site,
+    layout: list[Value],
+    numbers: Sequence[Value] = (),
+    status: str = "",
+) -> str:
     """Pass values to Python, if there is a device. Return the array of words."""
-    given = compound(Kind.TUPLE, inputs)
+    # A constant has no words, unless its type forgets it.
+    numbers = [convert(each, steady(each.type)) if each.is_static else each for each in numbers]
+    given = compound(Kind.TUPLE, [compound(Kind.TUPLE, layout), *numbers])
     t.copy([(whole := t.fresh(given.type, "input"), given)])
-    site.inputs, site.size = whole.type, WORD * sum(map(words_of, leaf_types(whole.type)))
+    site.layout, site.numbers = whole.items[0].type, Numbers([each.number for each in numbers])
+    site.layout_size, site.words = _size(site.layout), ctypes.c_char * _size(whole.type)
     t.unit.targets.append(site)
     t.unit.effects += 1
     t.unit.uses_devices = True
-    types = [*leaf_types(whole.type), *(n for o in site.outputs.values() for n in leaf_types(o))]
-    words = t.declare("ulong", "words", f"[{sum(map(words_of, types))}]")
+    size = max(_size(whole.type), sum(map(_size, site.outputs.values())), WORD)
+    words = t.declare("ulong", "words", f"[{size // WORD}]")
     t.emit(f"if ({header_word(CALL_BACK)}) {{", f"__builtin_memset({words}, 0, sizeof {words});")
     _move(t, whole, "__builtin_memcpy({words} + {at}, &{code}, sizeof {code});", words)
     call = f"__omp_call_back({header_word(CALL_BACK)}, {len(t.unit.targets) - 1}, {words});"
     t.emit(f"{status} = {call}" if status else call, "}")
     return words
+
+
+def _size(type_: Type) -> int:
+    return WORD * sum(map(words_of, leaf_types(type_)))
 
 
 def _move(t: HostTranslator, value: Value, template: str, words: str) -> None:
@@ -135,14 +191,11 @@ def _region(
     t: HostTranslator, node: ast.With, directive: Directive, site: Site, inputs: list[Value]
 ) -> None:
     entry, queries = t.scope.copy(), t.unit.queries
-    returned = {variable_of(i) for n in directive.each("map") if "from" in n.kind for i in n.items}
-    returned.update(directive.names("reduction", "lastprivate"))
+    returned = _returned(node, directive)
     has_run, receipt, after = t.fresh(BOOL, "has_run"), Block(), dict[str, Value]()
 
     def on_host() -> None:
         indexed, names = set(t.unit.indexed), sorted(all_assigned(node.body))
-        if directive.find("defaultmap"):
-            returned.update(names)
         kept = {n: markers.fixed(t, t.look_up(n)) for n in names if n in entry.variables}
         statements.construct(t, node, directive)
         returned.update(merged(t.unit.directives[node], t.unit.directives).operators)
@@ -163,10 +216,13 @@ def _region(
         branch(t, Value(BOOL, f"!{has_run.code}"), on_host, on_device)
     with t.inside(t.block, entry):
         found = merged(t.unit.directives[node], t.unit.directives)
-        site.outputs = {name: value.type for name, value in outputs.items()}
-        inputs += _launch_inputs(t, node, found, site, after, t.unit.queries > queries)
+        scalars = ((name, as_scalar(value.type)) for name, value in outputs.items())
+        site.outputs = {name: type_ for name, type_ in scalars if type_}
+        others, numbers = _launch_inputs(
+            t, node, found, site, after, outputs, t.unit.queries > queries
+        )
         t.emit(f"{has_run.code} = false;")
-        words = _call_back(t, site, inputs, has_run.code)
+        words = _call_back(t, site, [*inputs, others], numbers, has_run.code)
         t.after_failure(is_certain=False)
     with t.inside(receipt):
         template = "__builtin_memcpy(&{code}, {words} + {at}, sizeof {code});"
@@ -185,13 +241,16 @@ def _launch_inputs(
     found: Construct,
     site: Site,
     after: dict[str, Value],
+    outputs: dict[str, Value],
     asks_for_numbers: bool,
-) -> list[Value]:
-    """Make the device version, and return what a launch of it needs."""
+) -> tuple[Value, list[Value]]:
+    """Make the device version. Return its variables that are not numbers, and `Site.numbers`."""
     whole = t.unit.directives[node]
-    shared = (whole.sharing.shared & changed_in(whole)) | site.outputs.keys()
+    shared = (whole.sharing.shared & changed_in(whole)) | outputs.keys()
     site.cells = sorted((shared & after.keys()) - found.operators.keys())
-    used = (names_read(node) | changed_in(whole) | names_read(*_items(found))) - set(site.cells)
+    used = (
+        names_read(*node.body, *_items(found.directive, _FOR_THE_HOST)) | changed_in(whole)
+    ) - set(site.cells)
     variables = {name: t.look_up(name) for name in sorted(used & t.scope.variables.keys())}
     starts = {
         name: convert(t.scope.variables.get(name, static(0)), after[name].type)
@@ -199,7 +258,7 @@ def _launch_inputs(
         if as_scalar(after[name].type)
     }
     variables |= {name: starts[name] for name in found.operators if name in starts}
-    site.variables = [name for name, value in variables.items() if not value.is_static]
+    variables = dict(sorted(variables.items(), key=lambda pair: isinstance(pair[1].type, Scalar)))
     try:
         if odd := [n for n in [*site.cells, *found.operators] if n not in starts]:
             raise HostOnlyError(f"it assigns '{odd[0]}', which is not a number")
@@ -208,17 +267,19 @@ def _launch_inputs(
         site.version = make_version(t, found, variables, site.cells, asks_for_numbers)
     except HostOnlyError as reason:
         site.refusal, site.cells = str(reason), []
-        site.variables = [name for name in site.variables if can_unpack(variables[name].type)]
-    clauses = ("num_teams", "thread_limit", "num_threads")
-    sizes = [Value(INT, markers.integer_clause(t, found.directive, n) or "0L") for n in clauses]
+    sizes = [Value(INT, markers.integer_clause(t, found.directive, n) or "0L") for n in SIZES]
     is_parallel = markers.condition_clause(t, found.directive, "if", "parallel") or "true"
     sizes[2] = Value(INT, f"{is_parallel} ? {sizes[2].code} : 1")
     indexed = set(t.unit.indexed)
     counts = [Level.of(t, loop).count for loop in found.loops]
     t.unit.indexed = indexed
-    groups = sizes, counts, map(variables.get, site.variables), map(starts.get, site.cells)
-    return [compound(Kind.TUPLE, filter(None, group)) for group in groups]
+    numbers = {name: value for name, value in variables.items() if isinstance(value.type, Scalar)}
+    others = [v for n, v in variables.items() if n not in numbers and not v.is_static]
+    numbers |= {name: starts[name] for name in site.cells}
+    site.loops, site.number_names = len(counts), list(numbers)
+    passed = compound(Kind.TUPLE, [each for each in others if can_unpack(each.type)])
+    return passed, [*sizes, *counts, *numbers.values()]
 
 
-def _items(found: Construct) -> list[ast.expr]:
-    return [item for clause in found.directive.clauses for item in clause.items]
+def _items(directive: Directive, skipped: Sequence[str] = ()) -> list[ast.expr]:
+    return [item for each in directive.clauses if each.name not in skipped for item in each.items]

@@ -58,6 +58,7 @@ class Table:
         self.device, self.lock = device, threading.RLock()
         self.mappings: list[Mapping] = []
         self.changes = 0
+        """How often a mapping has come or gone."""
 
     def find(self, array: NDArray[Any]) -> Mapping | None:
         """Return the mapping that holds some of an array."""
@@ -79,20 +80,23 @@ class Table:
             origin = low - low % _ALIGNMENT if low % array.itemsize else low
             memory = Memory(self.device, self.device.allocate(high - origin))
             self.mappings.append(found := Mapping(low, high, origin, memory, array))
+            self.changes += 1
         if "to" in kind and (is_always or not found.count):
             found.upload(array)
         found.count += 1
-        self.changes += 1
         return found
 
     def leave(self, array: NDArray[Any], name: str, kind: str, is_always: bool) -> None:
         if found := self.holding(array, name):
             found.count = 0 if kind == "delete" else found.count - 1
             if not found.count:
-                self.mappings.remove(found)
-                self.changes += 1
+                self.remove(found)
             if "from" in kind and (is_always or not found.count):
                 found.download(array)
+
+    def remove(self, mapping: Mapping) -> None:
+        self.mappings.remove(mapping)
+        self.changes += 1
 
 
 table_of = functools.cache(Table)

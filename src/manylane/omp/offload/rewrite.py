@@ -25,6 +25,8 @@ Block = list[ast.stmt]
 STARTS = {"+": 0, "-": 0, "^": 0, "*": 1}
 """The operators whose partial results cannot start from the original value."""
 
+_ONCE = "AT = global_id(AXIS)\nBODY"
+_STRIDING = "for AT in range(global_id(AXIS), COUNT, global_size(AXIS)): BODY"
 _FOR_THREADS = {"parallel", "for", "simd", "distribute", "single", "master", "barrier", "flush"}
 _SERIAL_QUERIES = {"omp_get_thread_num": 0, "omp_get_num_threads": 1}
 
@@ -41,7 +43,8 @@ class OneThreadError(Exception):
 class Rewriter:
     """`level` tells who runs the code: the whole "team" alike, each "thread", or one "alone".
 
-    With `is_exact` there is a work-item for each iteration of the outermost loops.
+    With `is_grid` each of the outermost loops has a dimension of the launch. There is a work-item
+    for each iteration, except that with a reduction each takes several.
     """
 
     constructs: dict[ast.AST, Construct]
@@ -49,7 +52,7 @@ class Rewriter:
     cells: frozenset[str]
     has_threads: bool
     level: str
-    is_exact: bool = False
+    is_grid: bool = False
     counter: Iterator[int] = field(default_factory=itertools.count)
 
     def copied(self, node: Node) -> Node:
@@ -109,7 +112,7 @@ class Rewriter:
         own = sharing.private | sharing.firstprivate | sharing.lastprivate | sharing.reduction
         is_shared = self.has_threads and bool(leaves & {"parallel", "for"})
         level = "thread" if is_shared else self.level
-        inner = replace(self, cells=self.cells - own, level=level, is_exact=False)
+        inner = replace(self, cells=self.cells - own, level=level, is_grid=False)
         before, after = ([], []) if is_outermost else self._variables(found, is_shared)
         for name in sorted(sharing.firstprivate & self.cells):
             before += statements("X = CELL[0]", node, X=name, CELL=cell_name(name))
@@ -180,34 +183,33 @@ class Rewriter:
 
     def _loop(self, found: Construct, inner: "Rewriter", leaves: set[str]) -> Block:
         node, loops = found.node, found.loops
-        names = [(self._temporary("sequence"), self._temporary("count")) for _ in loops]
         number, total = self._temporary("iteration"), self._temporary("total")
-        head, body = statements("TOTAL = 1", node, TOTAL=total), Block()
-        for depth, (loop, (sequence, count)) in reversed(
-            list(enumerate(zip(loops, names, strict=True)))
-        ):
-            parts = {"S": sequence, "COUNT": count, "TOTAL": total, "K": number}
-            divisor = self._temporary("divisor")
-            head += statements(
-                "S = ITER\nCOUNT = len(S)\nDIVISOR = TOTAL\nTOTAL *= COUNT",
-                loop,
-                ITER=self._alike(self.copied(loop.iter)),
-                DIVISOR=divisor,
-                **parts,
-            )
-            position = "K // DIVISOR % COUNT" if depth else "K // DIVISOR"
-            position = f"global_id({len(loops) - 1 - depth})" if self.is_exact else position
-            target = inner.copied(loop.target)
-            body += statements(f"T = S[{position}]", loop, T=target, DIVISOR=divisor, **parts)
+        head, body = statements("TOTAL = 1" * (not self.is_grid), node, TOTAL=total), Block()
+        axes: list[dict[str, Any]] = []
+        for axis, loop in enumerate(reversed(loops)):
+            names = {"S": "sequence", "COUNT": "count", "DIVISOR": "divisor", "AT": "position"}
+            parts: dict[str, Any] = {key: self._temporary(wish) for key, wish in names.items()}
+            axes.append(parts := parts | {"TOTAL": total, "K": number, "AXIS": axis})
+            sequence = self._alike(self.copied(loop.iter))
+            head += statements("S = ITER\nCOUNT = len(S)", loop, ITER=sequence, **parts)
+            if not self.is_grid:
+                head += statements("DIVISOR = TOTAL\nTOTAL *= COUNT", loop, **parts)
+                wraps = loop is not loops[0]
+                body += statements("AT = K // DIVISOR" + " % COUNT" * wraps, loop, **parts)
+            body += statements("T = S[AT]", loop, T=inner.copied(loop.target), **parts)
         is_alone = inner.level == "thread" and "for" in leaves
         block = replace(inner, level="alone" if is_alone else inner.level).block(loops[-1].body)
         body += statements("for ONCE in (0,): BODY", node, ONCE=self._temporary("once"), BODY=block)
         for name in sorted(found.sharing.lastprivate & self.cells):
-            parts = {"K": number, "TOTAL": total, "CELL": cell_name(name), "X": name}
-            body += statements("if K == TOTAL - 1: CELL[0] = X", node, **parts)
-        if self.is_exact:
-            return [*head, *body]
-        return [*head, *self._dealt(found, leaves, number, total, body)]
+            last = statements("CELL[0] = X", node, CELL=cell_name(name), X=name)
+            for parts in axes:
+                last = statements("if AT == COUNT - 1: BODY", node, BODY=last, **parts)
+            body += last
+        if not self.is_grid:
+            return [*head, *self._dealt(found, leaves, number, total, body)]
+        for parts in axes:
+            body = statements(_STRIDING if found.operators else _ONCE, node, BODY=body, **parts)
+        return [*head, *body]
 
     def _dealt(
         self, found: Construct, leaves: set[str], number: str, total: str, body: Block

@@ -4,7 +4,7 @@ import ast
 import functools
 import inspect
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import Any
@@ -42,16 +42,20 @@ class Version:
     has_threads: bool
     is_flat: bool
     """Whether the region is one loop, whose iterations go to all work-items."""
-    is_exact: bool
+    is_grid: bool
     asks_for_numbers: bool
     remark: str
 
-    def geometry(self, device: OpenCLDevice, counts: list[int], teams: int, threads: int) -> Any:
+    def geometry(
+        self, device: OpenCLDevice, counts: Sequence[int], teams: int, threads: int
+    ) -> Any:
         """Return a launch's sizes, given those of the loops and of the clauses, 0 if absent."""
-        if self.is_exact:
+        if self.is_grid and not self.reductions:
             return tuple(counts[::-1]), None
-        most = _GROUPS_PER_UNIT * device.cl_device.max_compute_units
-        size = min(threads or LARGEST_TEAM, LARGEST_TEAM, device.cl_device.max_work_group_size)
+        most, size, sides = _limits(device)
+        if self.is_grid:
+            return _striding_grid(counts[::-1], most, size, sides)
+        size = min(threads or size, size)
         if not self.has_threads:
             size = 1 if self.asks_for_numbers or not self.has_teams else math.gcd(size, teams)
             teams //= size
@@ -64,6 +68,26 @@ class Version:
             wanted = -(-math.prod(counts) // (size if is_spread else 1)) if counts else most
             teams = max(min(wanted, most if self.reductions else _MOST_GROUPS), 1)
         return (teams * size,), (size,)
+
+
+@functools.cache
+def _limits(device: OpenCLDevice) -> tuple[int, int, list[int]]:
+    """Return how many groups fill a device, their size, and their longest sides."""
+    facts = device.cl_device
+    size = min(LARGEST_TEAM, facts.max_work_group_size)
+    return _GROUPS_PER_UNIT * facts.max_compute_units, size, facts.max_work_item_sizes
+
+
+def _striding_grid(counts: Sequence[int], groups: int, size: int, sides: list[int]) -> Any:
+    """Deal the work-items of a group, and then the groups, to the innermost loops first."""
+    whole, group = [], []
+    for count, longest in zip(counts, sides, strict=False):
+        side = min(size, longest, 1 << max(count - 1, 0).bit_length())
+        across = max(min(-(-count // side), groups), 1)
+        size, groups = size // side, groups // across
+        whole.append(across * side)
+        group.append(side)
+    return tuple(whole), tuple(group)
 
 
 def merged(found: Construct, constructs: dict[ast.AST, Construct]) -> Construct:
@@ -107,28 +131,30 @@ def make_version(
     has_teams, reductions = "teams" in directive.leaves, found.operators
     is_flat = "for" in directive.leaves and (has_teams or not directive.find("num_threads"))
     is_flat |= "distribute" in directive.leaves and not has_parallel
-    clauses = ("num_teams", "thread_limit", "num_threads", "dist_schedule", "schedule", "reduction")
-    is_exact = is_flat and len(found.loops) <= 3 and not asks_for_numbers
-    is_exact &= not directive.each(*clauses) and not found.sharing.lastprivate.intersection(cells)
+    sized = directive.each("num_teams", "thread_limit", "num_threads", "dist_schedule", "schedule")
+    is_grid = is_flat and len(found.loops) <= 3 and not asks_for_numbers
+    is_grid &= not any(clause.items for clause in sized) and not directive.find("linear")
     is_pure = functools.partial(_is_pure, t)
-    rewriter = Rewriter(constructs, is_pure, frozenset(cells), has_parallel, "team", is_exact)
-    remark = "a work-item for each iteration" if is_exact else "a work-group for each team"
+    rewriter = Rewriter(constructs, is_pure, frozenset(cells), has_parallel, "team", is_grid)
+    remark = "a work-group for each team"
+    if is_grid:
+        remark = f"a work-item for {'every few iterations' if reductions else 'each iteration'}"
     body = None
     if has_parallel:
         try:
             body = rewriter.construct(found, is_outermost=True)
         except OneThreadError as reason:
             remark = f"one thread in each team, because {reason}"
-            is_exact &= has_teams
-    elif not is_exact:
+            is_grid &= has_teams
+    elif not is_grid:
         remark = "a work-item for each team" if has_teams else "one work-item, as it has no teams"
     if body is None:
-        rewriter = replace(rewriter, has_threads=False, level="alone", is_exact=is_exact)
+        rewriter = replace(rewriter, has_threads=False, level="alone", is_grid=is_grid)
         body = rewriter.construct(found, is_outermost=True)
     is_alike = rewriter.has_threads and "parallel" not in directive.leaves
-    kernel = _kernel(t, found, variables, cells, [*body, *_partial_results(found, is_alike)])
-    facts = has_teams, rewriter.has_threads, is_flat, is_exact, asks_for_numbers
-    return Version(kernel, reductions, *facts, remark)
+    body += _partial_results(found, is_alike, len(found.loops) if is_grid else 1)
+    facts = has_teams, rewriter.has_threads, is_flat, is_grid, asks_for_numbers
+    return Version(_kernel(t, found, variables, cells, body), reductions, *facts, remark)
 
 
 def _is_pure(t: HostTranslator, callee: ast.expr) -> bool:
@@ -148,12 +174,14 @@ def _is_pure(t: HostTranslator, callee: ast.expr) -> bool:
     )
 
 
-def _partial_results(found: Construct, is_alike: bool) -> Block:
-    block: Block = []
+def _partial_results(found: Construct, is_alike: bool, dimensions: int) -> Block:
+    block, number = Block(), f"group_id({dimensions - 1})"
+    for axis in reversed(range(dimensions - 1)):
+        number = f"({number}) * num_groups({axis}) + group_id({axis})"
     for name, kind in found.operators.items():
         parts = {"X": name, "ALL": combined, "COMBINE": OPERATORS[kind][0], "OUT": f"{name}_parts_"}
         block += statements("X = ALL(X, COMBINE)" * (not is_alike), found.node, **parts)
-        block += statements("if local_id() == 0: OUT[group_id()] = X", found.node, **parts)
+        block += statements(f"if group.rank() == 0: OUT[{number}] = X", found.node, **parts)
     return block
 
 

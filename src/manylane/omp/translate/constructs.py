@@ -73,7 +73,7 @@ class Construction:
     def _has(self, clause: str, argument: bool) -> bool:
         return any(bool(each.items) == argument for each in self.directive.each(clause))
 
-    def emit(self) -> None:
+    def emit(self, block: Callable[[], None]) -> None:
         t, departures = self.t, self.t.departures
         with contextlib.ExitStack() as stack:
             for leaf in self.leaves:
@@ -84,7 +84,7 @@ class Construction:
             elif "sections" in self.leaves:
                 self._each_section()
             else:
-                t.run(self.node.body)
+                block()
                 self._broadcast()
         self.environment.leave()
         if t.departures > departures:

@@ -2,7 +2,9 @@
 
 import ast
 import contextlib
+import functools
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from manylane.kernels.errors import RefusalError, Span
@@ -129,8 +131,10 @@ def translate_directive(t: HostTranslator, node: ast.With, directive: Directive)
         t.run(node.body)
 
 
-def construct(t: HostTranslator, node: ast.With, directive: Directive) -> None:
-    """Translate a directive that has variables of its own."""
+def construct(
+    t: HostTranslator, node: ast.With, directive: Directive, body: Callable[[], None] | None = None
+) -> None:
+    """Translate a directive that has variables of its own. `body` may stand in for its block."""
     loops = []
     if any(leaf in LOOPS for leaf in directive.leaves):
         counts = [markers.constant_clause(t, directive, n) or 1 for n in ("collapse", "ordered")]
@@ -155,7 +159,7 @@ def construct(t: HostTranslator, node: ast.With, directive: Directive) -> None:
 
     def translate() -> None:
         construction = Construction(t, node, directive, sharing, loops)
-        construction.emit()
+        construction.emit(body or functools.partial(t.run, node.body))
         notes[:] = construction.notes[::-1]
 
     t.frames.append(frame)
