@@ -84,3 +84,16 @@ alg.exclusive_scan(x), alg.sort(x)
     assert b"prefetch.global.L2" in scan and b"vote.sync.ballot" in sort
     for ptx in scan, sort:
         assemble(ptx, tmp_path, "sm_90")
+
+
+def test_single_values_come_to_the_host_through_pinned_memory(mocked):
+    script = """
+import numpy as np, manylane as ml
+from manylane.algorithms.engine.results import mailbox
+gpu = ml.device("manylane:gpu")
+box = mailbox(gpu, np.dtype("i8"))
+for value in 5, -7:
+    gpu.upload(box.array.memory.buffer, 0, np.array([value]).view("u1"))
+    print(box.fetch())
+"""
+    assert python(mocked, "-c", script) == "5\n-7\n"

@@ -24,6 +24,7 @@ from manylane.algorithms.engine.operators import (
 )
 from manylane.algorithms.engine.orders import ascending, swapped
 from manylane.algorithms.engine.passes import copy_into, reduce_pass
+from manylane.algorithms.engine.plans import planned
 from manylane.algorithms.engine.totals import identity_of, seed, total_dtype, working_dtype
 from manylane.kernels.host.arguments import take_apart
 from manylane.kernels.host.memory import Strided
@@ -32,6 +33,7 @@ from manylane.kernels.translate.types import INT64, DType
 _ADD = bound(np.add)
 
 
+@planned
 def reduce(
     values: Any,
     op: OperatorLike | None = None,
@@ -67,6 +69,7 @@ def reduce(
         return output.deliver()
 
 
+@planned
 def transform_reduce(
     values: Any,
     function: OperatorLike,
@@ -78,11 +81,13 @@ def transform_reduce(
     return reduce(mapped(values, function), op, initial, **options)
 
 
+@planned
 def count_if(values: Any, predicate: OperatorLike, *, out: Any = None) -> Any:
     """Return for how many elements a predicate holds, as an `int` or in `out`."""
     return _count(as_input(values, "values").through(as_predicate(predicate, "predicate")), out)
 
 
+@planned
 def count(values: Any, value: Any, *, out: Any = None) -> Any:
     """Return how many elements are equal to a value, as an `int` or in `out`."""
     if not isinstance(value, int | float | complex | np.generic | tuple):
@@ -99,9 +104,9 @@ def _fields_equal(wanted: Any, element: Any) -> bool:
 
 def _count(marks: Lazy, out: Any) -> Any:
     with Call(marks, outs=(out,)) as call:
-        output = call.scalar_output(INT64)
+        output = call.scalar_output(INT64, int)
         _count_into(call, call.operands[0], output.array)
-        return int(output.deliver()) if out is None else output.deliver()
+        return output.deliver()
 
 
 def _count_into(call: Call, marks: Lazy, total: Strided) -> None:
@@ -119,8 +124,10 @@ def count_marks(call: Call, marks: Lazy) -> int:
     return int(output.deliver())
 
 
-def _fetch_total(call: Call, values: Lazy, combine: Operator, dtype: DType) -> Any:
-    output = call.fetched_scalar(dtype)
+def _fetch_total(
+    call: Call, values: Lazy, combine: Operator, dtype: DType, convert: Any = None
+) -> Any:
+    output = call.fetched_scalar(dtype, convert)
     reduce_pass(call, values, combine, writer(output.array), dtype, is_commutative=True)
     return output.deliver()
 
@@ -137,6 +144,7 @@ def bounds_of(call: Call, values: Lazy) -> tuple[Any, Any]:
     return low, high
 
 
+@planned
 def min_element(
     values: Any, *, key: OperatorLike | None = None, less: OperatorLike | None = None
 ) -> int:
@@ -144,6 +152,7 @@ def min_element(
     return _extreme(values, key, less, is_greatest=False)
 
 
+@planned
 def max_element(
     values: Any, *, key: OperatorLike | None = None, less: OperatorLike | None = None
 ) -> int:
@@ -177,4 +186,9 @@ def _extreme(
             beats = bound(_less_or_nan)
         entries = Lazy(keys.shape, composed(TUPLE, keys.read, IDENTITY))
         entry = record_of({"key": dtype, "position": index_dtype(keys.size)})
-        return int(_fetch_total(call, entries, bound(_winner, beats), entry)["position"])
+        position: int = _fetch_total(call, entries, bound(_winner, beats), entry, _position_in)
+        return position
+
+
+def _position_in(entry: Any) -> int:
+    return int(entry["position"])

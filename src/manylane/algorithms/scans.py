@@ -9,12 +9,14 @@ from manylane.algorithms.engine.dtypes import index_dtype, record_of
 from manylane.algorithms.engine.inputs import Lazy, as_sequence, common_shape, writer
 from manylane.algorithms.engine.operators import Operator, OperatorLike, as_combiner
 from manylane.algorithms.engine.passes import scan_pass
+from manylane.algorithms.engine.plans import planned
 from manylane.algorithms.engine.totals import identity_of, seed, total_dtype, working_dtype
 from manylane.algorithms.reductions import count_marks
 from manylane.algorithms.selection import as_equality, mover, run_starts
 from manylane.kernels.translate.types import DType
 
 
+@planned
 def inclusive_scan(
     values: Any,
     op: OperatorLike | None = None,
@@ -27,6 +29,7 @@ def inclusive_scan(
     return _scan(values, op, initial, dtype, out, is_exclusive=False)
 
 
+@planned
 def exclusive_scan(
     values: Any,
     op: OperatorLike | None = None,
@@ -70,6 +73,7 @@ def _start(combine: Operator, initial: Any, dtype: DType, is_exclusive: bool) ->
     return None if initial is None else seed(initial, dtype)
 
 
+@planned
 def segmented_scan(
     keys: Any,
     values: Any,

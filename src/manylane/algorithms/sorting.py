@@ -16,6 +16,7 @@ from manylane.algorithms.engine.operators import (
 )
 from manylane.algorithms.engine.orders import ascending, swapped
 from manylane.algorithms.engine.passes import copy_into
+from manylane.algorithms.engine.plans import planned
 from manylane.algorithms.sorts.buckets import bucket_sort
 from manylane.algorithms.sorts.columns import Columns, as_bits, has_plain_bits, ordinal_macros
 from manylane.algorithms.sorts.merge import merge_sort
@@ -31,6 +32,7 @@ class _Order:
     is_descending: bool
 
 
+@planned
 def sort(
     values: Any,
     *,
@@ -51,6 +53,7 @@ def sort(
     return _sort(values, None, less, reverse, (out, None), keeps_keys=True)[0]
 
 
+@planned
 def sort_by_key(
     keys: Any,
     values: Any,
@@ -68,6 +71,7 @@ def sort_by_key(
     return sorted_keys, sorted_values
 
 
+@planned
 def argsort(
     values: Any,
     *,
@@ -82,6 +86,7 @@ def argsort(
     return _sort(keys, Lazy(keys.shape, IDENTITY), less, reverse, (None, out), keeps_keys=False)[0]
 
 
+@planned
 def searchsorted(
     haystack: Any,
     needles: Any,

@@ -16,16 +16,19 @@ from manylane.algorithms.engine.inputs import (
 )
 from manylane.algorithms.engine.operators import always, bound
 from manylane.algorithms.engine.passes import copy_into, map_pass
+from manylane.algorithms.engine.plans import planned
 from manylane.algorithms.engine.totals import as_element
 from manylane.algorithms.reductions import bounds_of
 from manylane.kernels.host.memory import usable_dtype
 
 
+@planned
 def transform(*inputs_and_function: Any, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """Return a function of each element: `transform(x, f)`, or `transform(x, y, f)` for several."""
     return copy(mapped(*inputs_and_function), out=out, dtype=dtype)
 
 
+@planned
 def copy(values: Any, *, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """Return an input's elements in an array. This is how to store a lazy one."""
     with Call(as_input(values, "values"), outs=(out,)) as call:
@@ -36,6 +39,7 @@ def copy(values: Any, *, out: Any = None, dtype: DTypeLike | None = None) -> Any
         return output.deliver()
 
 
+@planned
 def fill(out: Any, value: Any) -> Any:
     """Set every element of an array to a value, and return the array."""
     with Call(outs=(out,)) as call:

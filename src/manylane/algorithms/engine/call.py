@@ -13,16 +13,19 @@ import pyopencl as cl
 from manylane.algorithms.engine.forms import form_of
 from manylane.algorithms.engine.inputs import Lazy, arrays_read_in_step, flattened
 from manylane.algorithms.engine.launch import launch, result_dtype
-from manylane.kernels.arrays import DeviceArray
+from manylane.algorithms.engine.plans import recording
+from manylane.algorithms.engine.results import is_own_cpu, mailbox, new_device_array, new_host_array
 from manylane.kernels.elementwise import assign
 from manylane.kernels.host.arguments import leaves_of
 from manylane.kernels.host.devices import OpenCLDevice
 from manylane.kernels.host.interop import borrow, from_host
 from manylane.kernels.host.memory import (
+    Memory,
     Shape,
     Strided,
     address_of,
     allocate,
+    dense_strides,
     download,
     in_order,
     may_overlap,
@@ -33,6 +36,10 @@ from manylane.kernels.translate.types import DType
 _CACHE_LINE = 64
 _MOST_REUSED = 1 << 18
 _ARRAYS = (np.ndarray, Strided)
+
+# The public functions spend microseconds on sorting out their arguments.
+_fill: Any = cl._cl._enqueue_fill_buffer
+_copy: Any = cl._cl._enqueue_copy_buffer
 
 
 @dataclass
@@ -59,6 +66,9 @@ class Call:
         if not isinstance(device, OpenCLDevice):
             raise RuntimeError("the plain-Python device cannot run the algorithms: choose another")
         self.device, self.form = device, form_of(device)
+        self._recording = recording()
+        if self._recording:
+            self._recording.runs_on(device)
         self.launch = functools.partial(launch, device)
         self.result_dtype = functools.partial(result_dtype, device)
 
@@ -98,20 +108,49 @@ class Call:
 
     def scratch(self, length: int, dtype: DType) -> Strided:
         """Return an uninitialised array on the device."""
-        return allocate(self.device, (length,), dtype)
+        return self._scratch((length,), dtype)
+
+    def _scratch(self, shape: Shape, dtype: DType) -> Strided:
+        array = allocate(self.device, shape, dtype)
+        if self._recording:
+            self._recording.scratch(array)
+        return array
 
     def reused_scratch(self, length: int, dtype: DType) -> Strided:
         """Return scratch that is this thread's until it next asks for the same length and dtype."""
         if length * dtype.itemsize > _MOST_REUSED:
             return self.scratch(length, dtype)
-        return _kept(threading.get_ident(), self.device, length, dtype)
+        array = _kept(threading.get_ident(), self.device, length, dtype)
+        if self._recording:
+            self._recording.keep(array.memory.buffer)
+        return array
 
     def zeros(self, length: int, dtype: DType) -> Strided:
         """Return an array of zeros on the device."""
         array = self.scratch(length, dtype)
-        zero: Any = np.zeros(1, dtype)
-        cl.enqueue_fill_buffer(self.device.queue, array.memory.buffer, zero, 0, array.nbytes)
+        self._command(_fill, array.memory.buffer, np.zeros(1, dtype), 0, array.nbytes)
         return array
+
+    def assign(self, target: Strided, source: Strided) -> None:
+        """Overwrite an array with another of its shape, which it does not overlap."""
+        if target.dtype == source.dtype and target.is_contiguous and source.is_contiguous:
+            buffers = source.memory.buffer, target.memory.buffer
+            if size := source.nbytes:
+                self._command(_copy, *buffers, size, source.offset, target.offset)
+        else:
+            self.depends_on_data()
+            assign(target, source)
+
+    def _command(self, enqueue: Callable[..., Any], *values: Any) -> None:
+        queue = self.device.queue
+        enqueue(queue, *values)
+        if self._recording:
+            self._recording.command(lambda given: enqueue(queue, *given), list(values))
+
+    def depends_on_data(self) -> None:
+        """Keep this call from being replayed, as it does more than a plan can."""
+        if self._recording:
+            self._recording.abandon()
 
     def target(self, position: int = 1) -> Strided | None:
         """Return one of the user's output arrays, if it was given."""
@@ -136,8 +175,8 @@ class Call:
         """
         inputs = list(self._inputs)
         for each in arrays_read_in_step(replaceable and replaceable.read):
-            if _place_of(each) == _place_of(flattened(array)):
-                inputs.remove(each)
+            if (place := _place_of(each)) == _place_of(flattened(array)):
+                del inputs[[_place_of(flattened(other)) for other in inputs].index(place)]
         return any(may_overlap(array, each) for each in inputs)
 
     def output(
@@ -160,43 +199,60 @@ class Call:
         is_usable = not is_raw or (target.is_contiguous and target.dtype == dtype)
         if is_usable and not self.overlaps_input(target, replaceable):
             return Output(target, lambda: given, self._lead(given))
-        temporary = allocate(self.device, shape, dtype)
+        temporary = self._scratch(shape, dtype)
 
         def copy_back() -> Any:
-            assign(target, temporary)
+            self.assign(target, temporary)
             return given
 
         return Output(temporary, copy_back)
 
-    def scalar_output(self, dtype: DType) -> Output:
+    def scalar_output(self, dtype: DType, convert: Callable[[Any], Any] | None = None) -> Output:
         """Return the output for one value: the user's array without axes, or else a scalar."""
-        return self.fetched_scalar(dtype) if self.target() is None else self.output((), dtype)
+        if self.target() is None:
+            return self.fetched_scalar(dtype, convert)
+        return self.output((), dtype)
 
-    def fetched_scalar(self, dtype: DType) -> Output:
-        """Return an output for one value, which is delivered to the host."""
-        array = self.reused_scratch(1, dtype)
+    def fetched_scalar(self, dtype: DType, convert: Callable[[Any], Any] | None = None) -> Output:
+        """Return an output for one value, which is delivered to the host and perhaps converted."""
+        box = mailbox(self.device, dtype)
+        fetch = (lambda: convert(box.fetch())) if convert else box.fetch
+        if not (notes := self._recording):
+            return Output(box.array, fetch)
+        notes.keep(box.array.memory.buffer)
 
-        def fetch() -> Any:
-            host = np.empty(1, dtype)
-            self.device.download(array.memory.buffer, 0, host.view(np.uint8))
-            return host[0]
+        def deliver() -> Any:
+            notes.fetched(value := fetch(), fetch)
+            return value
 
-        return Output(array, fetch)
+        return Output(box.array, deliver)
 
     def _lead(self, array: Any) -> int:
         is_in_place = isinstance(array, np.ndarray) and self.device.shares_host_memory
         return address_of(array) % _CACHE_LINE // int(array.itemsize) if is_in_place else 0
 
     def _new_output(self, shape: Shape, dtype: DType) -> Output:
-        if self._is_for_host and self.device.shares_host_memory:
-            host = np.empty(shape, dtype)
-            if shared := from_host(self.device, host):
-                self._cleanup.callback(self.device.touch, shared.memory.buffer, shared.reach)
-                return Output(shared, lambda: host, self._lead(host))
+        device = self.device
+        if self._is_for_host and not is_own_cpu(device):
+            return self._new_foreign_output(shape, dtype)
+        new = new_host_array if self._is_for_host else new_device_array
+        buffer, result = new(device, shape, dtype)
+        if self._recording:
+            self._recording.made(buffer, result, functools.partial(new, device, shape, dtype))
+        if isinstance(result, Strided):
+            return Output(result, lambda: result)
+        self._cleanup.callback(device.synchronize)
+        array = Strided(Memory(device, buffer), dtype, shape, dense_strides(shape, dtype.itemsize))
+        return Output(array, lambda: result)
+
+    def _new_foreign_output(self, shape: Shape, dtype: DType) -> Output:
+        """Make a result for the host, on a device whose memory the host cannot just read."""
+        host = np.empty(shape, dtype) if self.device.shares_host_memory else None
+        if host is not None and (shared := from_host(self.device, host)):
+            self._cleanup.callback(self.device.touch, shared.memory.buffer, shared.reach)
+            return Output(shared, lambda: host, self._lead(host))
         array = allocate(self.device, shape, dtype)
-        if self._is_for_host:
-            return Output(array, lambda: download(array)[0])
-        return Output(array, lambda: DeviceArray(array.memory, dtype, shape, array.strides))
+        return Output(array, lambda: download(array)[0])
 
 
 # An array caches what a launch needs to know about it, which matters beside a GPU's reduction.

@@ -53,7 +53,7 @@ _FORMS = {
 _GPU_FORM_ON_A_CPU = replace(_FORMS["gpu"], batch_bytes=8, tile_bytes=8)
 _NAMES = (*_FORMS, "portable")
 
-_forced: contextvars.ContextVar[str | None] = contextvars.ContextVar("form", default=None)
+forced_form: contextvars.ContextVar[str | None] = contextvars.ContextVar("form", default=None)
 
 
 @contextlib.contextmanager
@@ -61,16 +61,16 @@ def form(name: str) -> Iterator[None]:
     """Use the "cpu", "gpu" or "portable" algorithms inside a block, whatever the device is."""
     if name not in _NAMES:
         raise ValueError(f"there is no form {name!r}: the forms are {', '.join(_NAMES)}")
-    token = _forced.set(name)
+    token = forced_form.set(name)
     try:
         yield
     finally:
-        _forced.reset(token)
+        forced_form.reset(token)
 
 
 def form_of(device: OpenCLDevice) -> Form:
     """Return the form that a device gets at present."""
-    return _form_of(device, _forced.get())
+    return _form_of(device, forced_form.get())
 
 
 @functools.cache

@@ -11,6 +11,7 @@ import pyopencl as cl
 from manylane.algorithms.engine import expansion
 from manylane.algorithms.engine.dtypes import dtype_for, index_dtype
 from manylane.algorithms.engine.operators import Operator
+from manylane.algorithms.engine.plans import recording
 from manylane.kernels.errors import KernelError
 from manylane.kernels.host.arguments import Bundle, Constant, key_of
 from manylane.kernels.host.compiled import Compiled
@@ -57,17 +58,28 @@ def launch(
     key, geometry = (device, key_of(bundle)), _geometry(groups, macros["GROUP"])
     if (known := _ready.get(key)) and known[0].is_current():
         known[1].launch(geometry, [bundle])
-        return
+    else:
+        known = _launch_carefully(device, geometry, bundle)
+        if known[0].is_general:
+            _ready[key] = known
+    if notes := recording():
+        notes.relies_on(known[0])
+        if known[0].is_general:
+            notes.launch(known[1], geometry, bundle)
+
+
+def _launch_carefully(
+    device: OpenCLDevice, geometry: Geometry, bundle: Bundle
+) -> tuple[Variant, Compiled]:
     with _blaming_the_caller():
         variant, placement = _kernels.find(device, {"operands": bundle}, _geometry(1, 1))
         arguments = list(placement.parts.values())
         if variant.compiled is None:
             variant.compiled = Compiled(device, variant.translation, arguments, fastmath=False)
-    if variant.is_general:
-        _ready[key] = variant, variant.compiled
     enqueue = functools.partial(variant.compiled.launch, geometry, arguments)
     with in_order(placement.arrays):
         run_staged(device, placement.staging, [], _watch, enqueue)
+    return variant, variant.compiled
 
 
 def result_dtype(device: OpenCLDevice, function: Operator, *arguments: DType | None) -> DType:
@@ -82,6 +94,8 @@ def result_dtype(device: OpenCLDevice, function: Operator, *arguments: DType | N
         if not all(origin.startswith("private at") for origin in unit.written):
             raise TypeError("an operator must not write to an array: return its result instead")
         known = _results[key] = variant, dtype_for(unit.sites[-1].arguments)
+    if notes := recording():
+        notes.relies_on(known[0])
     return known[1]
 
 

@@ -56,6 +56,11 @@ class Snippet:
         self.code, self.captured = code, captured
         self.dtype = None if dtype is None else np.dtype(dtype)
 
+    def captured_parts(self) -> Bundle:
+        """Take the further numbers and arrays apart, as if they were an object's attributes."""
+        parts = tuple(take_apart(value, name) for name, value in self.captured.items())
+        return Bundle(Kind.OBJECT, parts, (Snippet, tuple(self.captured)))
+
 
 OperatorLike: TypeAlias = Callable[..., Any] | Snippet | str
 
@@ -65,9 +70,8 @@ def as_operator(given: OperatorLike, name: str, dtype: DType | None = None) -> O
     given = Snippet(given) if isinstance(given, str) else given
     if isinstance(given, Snippet):
         result = given.dtype if dtype is None else dtype
-        facts = map(Constant, (given.code, result, " ".join(given.captured)))
-        captured = [take_apart(value, key) for key, value in given.captured.items()]
-        return bound(_run_snippet, Bundle(Kind.TUPLE, (*facts, *captured)))
+        parts = Constant(given.code), Constant(result), given.captured_parts()
+        return bound(_run_snippet, Bundle(Kind.TUPLE, parts))
     if not callable(given):
         raise TypeError(
             f"'{name}' must be a function, a callable object or OpenCL C, "
@@ -143,9 +147,9 @@ IDENTITY, TUPLE = Constant(_first), Constant(_gather)
 
 @rule
 def _run_snippet(t: Translator, snippet: Value, *arguments: Value) -> Value:
-    code, dtype, names = (each.constant for each in snippet.items[:3])
+    code, dtype, captured = snippet.items[0].constant, snippet.items[1].constant, snippet.items[2]
     values = dict(zip(string.ascii_lowercase, arguments, strict=False))
-    values |= dict(zip(names.split(), snippet.items[3:], strict=True))
+    values |= dict(zip(captured.detail[1], captured.items, strict=True))
     if dtype is None:
         dtypes = [dtype_for(each.type) for each in arguments]
         dtype = next((each for each in dtypes if each.names), None) or np.result_type(*dtypes)

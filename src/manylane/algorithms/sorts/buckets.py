@@ -32,6 +32,7 @@ class _Range:
 
 def bucket_sort(call: Call, source: Columns, target: Columns, order: dict[str, int]) -> None:
     """Sort keys, given as bits, in the order that some macros of ordinals.cl describe."""
+    call.depends_on_data()
     macros = order | source.macros | {"GROUP": 1, "PREFETCH": call.device.platform == PLATFORM}
     sorter = _Sorter(call, macros, source.keys.size)
     sorter.sort(source, target, _Range(0, 8 * source.keys.dtype.itemsize))
@@ -46,7 +47,7 @@ class _Sorter:
     def sort(self, source: Columns, target: Columns, span: _Range) -> None:
         count = source.keys.size
         if source.overlaps(target):
-            source = source.copy_to(source.spare(self._call, count))
+            source = source.copy_to(self._call, source.spare(self._call, count))
         bits = _MOST_BITS if count >= _MANY else max((count // _SMALL_BUCKET).bit_length(), 1)
         each = _Range(span.lowest, max(span.bits - bits, 0))
         counts, least, greatest = self._count(source, target, each)

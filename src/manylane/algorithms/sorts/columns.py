@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from manylane.algorithms.engine.call import Call
-from manylane.kernels.elementwise import assign
 from manylane.kernels.host.memory import Strided, may_overlap
 from manylane.kernels.translate.types import DType
 
@@ -74,10 +73,10 @@ class Columns:
         """Return uninitialised columns of the same dtypes."""
         return Columns(tuple(call.scratch(size, each.dtype) for each in self.arrays))
 
-    def copy_to(self, target: "Columns") -> "Columns":
+    def copy_to(self, call: Call, target: "Columns") -> "Columns":
         """Overwrite other columns, and return them."""
         for source, array in zip(self.arrays, target.arrays, strict=True):
-            assign(array, source)
+            call.assign(array, source)
         return target
 
     def overlaps(self, other: "Columns") -> bool:
@@ -91,7 +90,7 @@ def alternate(
     """Yield the operands of passes that go to and fro, and end in the target."""
     spare = source.spare(call, source.keys.size)
     if passes % 2 and source.overlaps(target):
-        source = source.copy_to(spare)
+        source = source.copy_to(call, spare)
     for left in reversed(range(passes)):
         following = spare if left % 2 else target
         yield source.to(following)

@@ -21,6 +21,7 @@ from manylane.kernels.host.memory import Strided
 from manylane.kernels.language.vectors import VECTOR_OF_DTYPE, Vector
 from manylane.kernels.language.workitems import Team
 from manylane.kernels.translate import types
+from manylane.kernels.translate.source import Source
 from manylane.kernels.translate.translator import BUILTINS
 from manylane.kernels.translate.types import INT64, SMALL, Compound, Kind, Pointer, Type
 from manylane.kernels.translate.unit import Definition
@@ -28,6 +29,7 @@ from manylane.kernels.translate.values import static
 
 _NUMPY_NUMBERS = {np.dtype(code).type for code in "?bBhHiIlLqQefdFD"}
 _CONSTANTS = (str, range, type, ModuleType, np.dtype, enum.Enum, Team, type(None))
+_LEAVES = (Vector, Image, np.void, np.number, Strided)
 _DEPTH_LIMIT = 32
 _INT, _LONG, _DOUBLE = (struct.Struct(code).pack for code in "iqd")
 
@@ -50,7 +52,7 @@ class Constant:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        is_plain = type(value) in (FunctionType, np.ufunc, type)
+        is_plain = type(value) in (FunctionType, ModuleType, np.ufunc, type)
         self.key = Constant, id(value) if is_plain else types.fingerprint(value)
 
 
@@ -67,7 +69,9 @@ def leaves_of(parts: Iterable[Any]) -> list[Any]:
 
 def take_apart(value: Any, name: str, *enclosing: object) -> Any:
     """Return a number, vector, record, image, array, `Constant` or `Bundle` of these."""
-    if type(value) in PLAIN_KEYS or isinstance(value, Vector | Image | np.void | np.number):
+    if type(value) in PLAIN_KEYS:
+        return value
+    if isinstance(value, _LEAVES):
         return value
     if isinstance(value, _CONSTANTS) or any(value is each for each in enclosing):
         return Constant(value)
@@ -76,7 +80,7 @@ def take_apart(value: Any, name: str, *enclosing: object) -> Any:
     for class_ in (int, float, complex):
         if isinstance(value, class_):
             return np.asarray(value, class_).item()
-    if callable(value) and _is_fixed(value, is_nested=bool(enclosing)):
+    if callable(value) and is_fixed(value, is_nested=bool(enclosing)):
         return Constant(value)
     if len(enclosing) < _DEPTH_LIMIT and (found := _contents(value, is_nested=bool(enclosing))):
         kind, items, detail = found
@@ -87,14 +91,19 @@ def take_apart(value: Any, name: str, *enclosing: object) -> Any:
     raise ArgumentTypeError(f"kernels cannot take a {type(value).__name__}, as '{name}' is: {hint}")
 
 
-def _is_fixed(function: Any, is_nested: bool) -> bool:
+def is_fixed(function: Any, is_nested: bool) -> bool:
     """Tell whether a callable is known to the translator, or a helper that a closure only names."""
+    if type(function) is FunctionType:
+        if function in BUILTINS:
+            return True
+        return "<" not in function.__qualname__ and (is_nested or _is_library(function))
     if isinstance(function, np.ufunc) or (isinstance(function, Hashable) and function in BUILTINS):
         return True
-    if not isinstance(function, FunctionType):
-        return not _is_instance(function) and not isinstance(function, MethodType)
-    is_library = (function.__module__ or "").partition(".")[0] in ("numpy", "manylane")
-    return "<" not in function.__qualname__ and (is_nested or is_library)
+    return not _is_instance(function) and not isinstance(function, MethodType)
+
+
+def _is_library(function: FunctionType) -> bool:
+    return (function.__module__ or "").partition(".")[0] in ("numpy", "manylane")
 
 
 def _is_instance(value: object) -> bool:
@@ -110,7 +119,7 @@ def _contents(value: Any, is_nested: bool) -> tuple[Kind, list[Any], Any] | None
         return Kind.METHOD, [value.__self__, value.__func__], None
     if isinstance(value, FunctionType):
         definition = Definition.of(value)
-        captured = _captured(definition)
+        captured = captured_by(definition.function, definition.source)
         return Kind.FUNCTION, list(captured.values()), (definition, tuple(captured))
     if isinstance(value, functools.partial):
         return _contents(_partial(value), is_nested)
@@ -128,15 +137,15 @@ def _partial(value: "functools.partial[Any]") -> Callable[..., Any]:
     return (lambda *rest: value(*rest)) if value.keywords else lambda *rest: function(*fixed, *rest)
 
 
-def _captured(definition: Definition) -> dict[str, Any]:
+def captured_by(function: FunctionType, source: Source) -> dict[str, Any]:
     """Return a function's defaults, and the outer and global variables that it reads."""
-    function, source = definition.function, definition.source
-    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    found = dict(zip(source.defaults, defaults, strict=True))
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    found, cells = {}, function.__code__.co_freevars
+    if function.__defaults__ or function.__kwdefaults__ or source.defaults:
+        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        found = dict(zip(source.defaults, defaults, strict=True))
     for name in source.free_names:
-        if name in cells:
-            found[name] = cells[name].cell_contents
+        if name in cells and function.__closure__:
+            found[name] = function.__closure__[cells.index(name)].cell_contents
         elif name in function.__globals__:
             found[name] = function.__globals__[name]
     return found

@@ -49,6 +49,8 @@ class Compiled:
         self._lock = threading.Lock()
         self._geometry: Geometry | None = None
         self._sizes: tuple[Any, Any] = ((), None)
+        self.parameters = translation.parameters
+        self._held: list[bytes | None] = [None] * len(self.parameters)
         self._previous: list[object] = [self] * len(samples)
         self._plan = []
         for position, sample in enumerate(samples):
@@ -63,7 +65,7 @@ class Compiled:
 
     def launch(self, geometry: Geometry, arguments: Sequence[Any]) -> None:
         """Enqueue the kernel. One that can print or raise is also waited for."""
-        kernel, previous = self._kernel, self._previous
+        kernel, previous, held = self._kernel, self._previous, self._held
         with self._lock:
             for position, is_array, is_number, pack, slots in self._plan:
                 argument = arguments[position]
@@ -73,23 +75,41 @@ class Compiled:
                 fields = pack(argument)
                 for index, field in slots:
                     # The public set_arg finds out that it has bytes by catching two exceptions.
-                    if type(fields[field]) is bytes:
-                        kernel._set_arg_buf(index, fields[field])
-                    else:
-                        kernel.set_arg(index, fields[field])
+                    if type(value := fields[field]) is not bytes:
+                        kernel.set_arg(index, value)
+                    elif value != held[index]:
+                        kernel._set_arg_buf(index, value)
+                        held[index] = value
                 previous[position] = token
             if geometry is not self._geometry:
-                self._fit(geometry)
+                self._geometry, self._sizes = geometry, self.sizes_for(geometry)
             if not self._unit.sites:
                 _enqueue(self._queue, kernel, *self._sizes, None, None, False, True)
                 return
             words = _log_of(self.device).around(kernel, *self._sizes)
         reports.replay(self._unit.sites, words)
 
-    def _fit(self, geometry: Geometry) -> None:
+    def enqueue(self, sizes: tuple[Any, Any], values: Sequence[Any]) -> None:
+        """Launch a kernel of bundles with the bytes or buffer of each of its `parameters`."""
+        kernel, held = self._kernel, self._held
+        with self._lock:
+            for index, value in enumerate(values):
+                if type(value) is not bytes:
+                    kernel.set_arg(index, value)
+                elif value != held[index]:
+                    kernel._set_arg_buf(index, value)
+                    held[index] = value
+            if not self._unit.sites:
+                _enqueue(self._queue, kernel, *sizes, None, None, False, True)
+                return
+            words = _log_of(self.device).around(kernel, *sizes)
+        reports.replay(self._unit.sites, words)
+
+    def sizes_for(self, geometry: Geometry) -> tuple[Any, Any]:
+        """Return the global and the local size to enqueue the kernel with."""
         resolved = geometry.resolved(self._unit.dimensions > 1)
         fitted = resolved.fitted(self.device, self._kernel, self._unit.uses_groups)
-        self._geometry, self._sizes = geometry, (fitted.global_size, fitted.local_size)
+        return fitted.global_size, fitted.local_size
 
 
 class _Log:

@@ -78,6 +78,7 @@ class OpenCLDevice(Device):
         self.shares_host_memory = self.kind == "cpu"
         self.has_double = "cl_khr_fp64" in self.extensions
         self.version = int(device.version.split()[1].partition(".")[0])
+        self._largest_buffer = device.max_mem_alloc_size
         self.has_ragged_groups = (
             bool(device.non_uniform_work_group_support) if self.version >= 3 else self.version == 2
         )
@@ -90,6 +91,8 @@ class OpenCLDevice(Device):
     @property
     def queue(self) -> cl.CommandQueue:
         """The in-order queue of all launches and transfers."""
+        if self._queue is not None:
+            return self._queue
         with _lock:
             if self._queue is None:
                 self._queue = cl.CommandQueue(self.context)
@@ -99,6 +102,8 @@ class OpenCLDevice(Device):
     @property
     def context(self) -> cl.Context:
         """The context of the queue, which some drivers do not keep alive by themselves."""
+        if self._context is not None:
+            return self._context
         with _lock:
             self._context = self._context or cl.Context([self.cl_device])
         return self._context
@@ -107,7 +112,7 @@ class OpenCLDevice(Device):
         self.queue.finish()
 
     def allocate(self, size: int) -> cl.Buffer:
-        if size > (most := self.cl_device.max_mem_alloc_size):
+        if size > (most := self._largest_buffer):
             raise MemoryError(f"{size} bytes exceed the {most} that {self} allows in one array")
         return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
 
@@ -217,7 +222,7 @@ def _named(choice: str) -> Device:
 def current_device() -> Device:
     """Return the device of the innermost `with`, else `MANYLANE_DEVICE`'s, else the best one."""
     chosen = selection.get()
-    return chosen[-1] if chosen else device(os.environ.get("MANYLANE_DEVICE", ""))
+    return chosen[-1] if chosen else _named(os.environ.get("MANYLANE_DEVICE", "").strip().lower())
 
 
 def synchronize() -> None:

@@ -88,6 +88,8 @@ def reach(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int]:
 
 def dense_strides(shape: Shape, itemsize: int) -> Shape:
     """Return the strides of a C-contiguous array."""
+    if len(shape) == 1:
+        return (itemsize,)
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 

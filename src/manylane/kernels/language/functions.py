@@ -62,6 +62,9 @@ class Annotations:
         return value
 
 
+_NONE = Annotations({}, {})
+
+
 def _evaluated(annotation: object, target: Callable[..., Any]) -> object:
     """Undo `from __future__ import annotations`, as far as the names exist at run time."""
     if not isinstance(annotation, str):
@@ -107,7 +110,6 @@ def function(target: Callable[Parameters, Result]) -> Callable[Parameters, Resul
 
 def unwrap(helper: Callable[..., Any]) -> tuple[Callable[..., Any], Annotations]:
     """Return the function as written, and the annotations that `function` gave effect to."""
-    plain = helper, Annotations({}, {})
-    wrapper, target, annotations = getattr(helper, "manylane_helper", (None, *plain))
+    wrapper, target, annotations = getattr(helper, "manylane_helper", (None, helper, _NONE))
     # Another decorator may have copied the attribute to a wrapper of its own.
-    return (target, annotations) if wrapper is helper else plain
+    return (target, annotations) if wrapper is helper else (helper, _NONE)
