@@ -147,7 +147,9 @@ def _bytes(group: list[_Loan], writable: bool) -> Bytes:
     span = _span(group)
     if not span:
         return np.empty(0, np.uint8)
-    return view_at(span.start, (len(span),), None, np.uint8, group, writable)
+    # The loans themselves lead to the buffer, which would close a cycle that nothing collects.
+    owners = [loan.host for loan in group]
+    return view_at(span.start, (len(span),), None, np.uint8, owners, writable)
 
 
 class TransferWatch:
