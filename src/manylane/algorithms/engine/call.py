@@ -216,7 +216,7 @@ class Call:
     def fetched_scalar(self, dtype: DType, convert: Callable[[Any], Any] | None = None) -> Output:
         """Return an output for one value, which is delivered to the host and perhaps converted."""
         box = mailbox(self.device, dtype)
-        fetch = (lambda: convert(box.fetch())) if convert else box.fetch
+        fetch: Callable[[], Any] = (lambda: convert(box.fetch())) if convert else box.fetch
         if not (notes := self._recording):
             return Output(box.array, fetch)
         notes.keep(box.array.memory.buffer)

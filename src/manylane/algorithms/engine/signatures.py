@@ -31,7 +31,8 @@ from manylane.kernels.translate.types import Kind
 
 _CACHE_LINE = 64
 _LARGE = 1 << 22
-_first_byte = ctypes.c_char.from_buffer  # Several times quicker than NumPy's ways to an address.
+# Several times quicker than NumPy's ways to an address.
+_first_byte: Any = ctypes.c_char.from_buffer
 
 CAPTURING = (Kind.FUNCTION, Kind.OBJECT)
 """The kinds of bundle that only users' operators make."""
@@ -54,7 +55,7 @@ class Signature:
         self.constants: list[Constant] = []
         """Objects that the key names by their identity, so that they must live as long as it."""
         self._places: dict[Hashable, int] = {}
-        self._facts: list[Hashable] = [selection.get(), forced_form.get(), *keywords]
+        self._facts: list[Any] = [selection.get(), forced_form.get(), *keywords]
         for value in (*arguments, *keywords.values()):
             if value is None:
                 self._facts.append(None)
