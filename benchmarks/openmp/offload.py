@@ -187,7 +187,7 @@ def main() -> None:
         runs = functools.partial(run, ours, *inputs), functools.partial(launch, theirs, *inputs)
         np.testing.assert_allclose(runs[0]() or 0, runs[1]() or 0, rtol=1e-4)
         np.testing.assert_array_equal(ours[-1000:].get(), theirs[-1000:].get())
-        loop, kernel = best_times(*runs)
+        loop, kernel = best_times(runs[0], functools.partial(launch, ours, *inputs))
         print(f"| {name} | {loop * 1e3:.4f} | {kernel * 1e3:.4f} | {loop / kernel:.2f} |")
 
 

@@ -1,7 +1,9 @@
 """Target regions: on the host, and through OpenCL, where even the CPU has memory of its own."""
 
 import contextlib
+import gc
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from manylane.omp import (
     jit,
     omp,
     omp_get_initial_device,
+    omp_get_max_threads,
     omp_get_num_devices,
     omp_get_num_teams,
     omp_get_num_threads,
@@ -337,3 +340,80 @@ def test_nowait_makes_a_task_that_keeps_to_its_dependences(is_offloaded):
     assert deferred(a := np.zeros(3, int)) == (0, 1041)
     assert a.tolist() == [24, 0, 58]
     assert "    runs as a task\n    offloaded: " in deferred.report()
+
+
+def test_nothing_keeps_an_array_after_its_last_use(on_device):
+    lent, resident = np.zeros(4), ml.zeros(4)
+    for array in (lent, resident, lent, resident):
+        increment(array, 0, 4)
+    assert lent.tolist() == resident.get().tolist() == [2] * 4
+    memory = weakref.ref(resident.memory)
+    del resident, array
+    gc.collect()
+    assert memory() is None
+
+
+@jit
+def scratch_and_bins(points, out, counts, tops):
+    spare = np.empty(2)
+    with omp(
+        "target teams distribute parallel for private(spare)"
+        " reduction(+: counts[:3]) reduction(max: tops)"
+    ):
+        for i in range(len(points)):
+            powers = np.ones((2, 3))
+            for k in range(1, 3):
+                powers[0, k] = powers[0, k - 1] * points[i]
+            spare[i % 2] = powers[0, i % 3] + powers[1, 1]
+            out[i] = spare[i % 2]
+            counts[i % 3] += 1
+            tops[i % 2] = max(tops[i % 2], i)
+    with omp("target teams distribute num_teams(2) thread_limit(8)"):
+        for row in range(5):
+            tile = np.zeros(6, np.int64)
+            with omp("parallel for num_threads(4)"):
+                for k in range(5):
+                    tile[k] = row * k
+            out[row] += tile.sum()
+
+
+def test_small_arrays_and_reduced_ones_stay_on_the_device(is_offloaded):
+    ours, wanted = ((np.arange(600.0), np.zeros(600), np.ones(4, int), np.zeros(2)) for _ in "12")
+    scratch_and_bins(*ours)
+    scratch_and_bins.py_func(*wanted)
+    assert [each.tolist() for each in ours] == [each.tolist() for each in wanted]
+    assert "offloaded: a work-item for each iteration" in scratch_and_bins.report()
+    assert "offloaded: a work-group for each team" in scratch_and_bins.report()
+
+
+def test_an_array_that_outlives_its_iteration_is_not_made_in_one_place(on_device):
+    @jit
+    def run(a):
+        with omp("target"):
+            new = np.ones(1)
+            for _ in range(3):
+                old = new
+                new = np.zeros(1)
+                new[0] += old[0] + 1
+            a[0] = new[0]
+
+    with pytest.warns(ml.FallbackWarning):
+        run(a := np.zeros(1))
+    assert a[0] == 4
+
+
+@jit
+def inner_teams(seen, wanted):
+    with omp("target teams num_teams(1) thread_limit(8)"):
+        seen[2, 0] = omp_get_max_threads()
+        with omp("parallel num_threads(3)"):
+            seen[0, omp_get_thread_num()] = omp_get_num_threads()
+        with omp("parallel for if(wanted) num_threads(2) schedule(static, 2)"):
+            for i in range(5):
+                seen[1, i] = 10 * omp_get_num_threads() + omp_get_thread_num()
+
+
+def test_if_and_num_threads_size_a_team_inside_a_region(is_offloaded):
+    for wanted, row in [(True, [20, 20, 21, 21, 20]), (False, [10] * 5)]:
+        inner_teams(seen := np.zeros((3, 5), int), wanted)
+        assert seen.tolist() == [[3, 3, 3, 0, 0], row, [8 if is_offloaded else 4, 0, 0, 0, 0]]

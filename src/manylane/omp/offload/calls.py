@@ -3,7 +3,10 @@
 import ctypes
 import functools
 import os
-from collections.abc import Sequence
+import struct
+import threading
+import weakref
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -21,33 +24,47 @@ from manylane.omp.translate.translator import CALL_BACK, DEVICE_COUNT, HEADER_WO
 Maps = list[tuple[Map, NDArray[Any]]]
 
 _CallBack = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
+_FIRST_WORD = struct.Struct("q").unpack_from
 _MOST_LAUNCHES = 256
 _HAS_FAILED = 1 << 32
+
+
+class _Line(threading.local):
+    """The C function through which a thread's calls reach Python, as making one is slow."""
+
+    def __init__(self) -> None:
+        self.calls = calls = list[Offloading]()
+        self.function = _CallBack(lambda number, words: calls[-1].serve(number, words))
+        self.address = ctypes.cast(self.function, ctypes.c_void_p).value
 
 
 class Offloading:
     """Lets the enclosed call of compiled code reach the devices, and waits for them afterwards."""
 
     def __init__(self, sites: list[Site], packed: Packed, header: Any) -> None:
-        self.sites, self.header, self.residents = sites, header, packed.on_devices
+        self.sites, self.header = sites, header
+        self.arrays, self.residents = packed.arrays, packed.on_devices
         self.error: BaseException | None = None
-        self.owners = [(range(low, high + 1), array) for low, high, array in packed.arrays]
-        own = [array.device for *_, array in self.residents]
-        self.devices = list(dict.fromkeys([*own, *offload_devices()]))
+        own = [each[-1].memory.device for each in self.residents]
+        self.tables = [*map(table_of, dict.fromkeys(own + offload_devices()))]
         self.used: set[Table] = set()
-        self.launches: dict[tuple[int, bytes], tuple[Table, int, Launch]] = {}
-        """Launches that move no mapped array, to repeat while their table has not changed."""
+        self.lending: set[Hashable] = set()
+        """The launches that hold the host's arrays, and so must not outlive this call."""
+
+    @functools.cached_property
+    def owners(self) -> list[tuple[range, Any]]:
+        return [(range(low, high + 1), array) for low, high, array in self.arrays]
 
     def __enter__(self) -> None:
-        if not self.devices and os.environ.get("OMP_TARGET_OFFLOAD", "").lower() == "mandatory":
+        if not self.tables and os.environ.get("OMP_TARGET_OFFLOAD", "").lower() == "mandatory":
             raise RuntimeError("OMP_TARGET_OFFLOAD is mandatory, but there is no device")
-        self.header[DEVICE_COUNT] = len(self.devices)
-        if self.devices:
-            self.pointer: Any = _CallBack(self.serve)
-            self.header[CALL_BACK] = ctypes.c_uint64.from_buffer(self.pointer).value
+        self.header[DEVICE_COUNT] = len(self.tables)
+        self.header[CALL_BACK] = _line.address if self.tables else 0
+        _line.calls.append(self)
 
     def __exit__(self, *_: object) -> None:
-        self.header[CALL_BACK], self.pointer = 0, None
+        _line.calls.pop()
+        self.header[CALL_BACK] = 0
         self._synchronise()
         for table in self.used:
             self._forget_allocated(table)
@@ -62,12 +79,19 @@ class Offloading:
                 return False
             site = self.sites[number]
             data = site.words.from_address(words).raw
-            if known := self.launches.get(key := (number, data[: site.layout_size])):
-                with known[0].lock:
-                    if known[0].changes == known[1]:
-                        known[2].run(words, data)
+            key, device = (site, data[: site.layout_size]), _FIRST_WORD(data)[0]
+            if 0 <= device < len(self.tables):
+                self.used.add(table := self.tables[device])
+                with table.lock:
+                    if launch := table.launches.get(key):
+                        launch.run(words, data)
                         return True
-            return self._serve(site, key, words, data)
+                    return self._serve(site, table, key, words, data)
+            if device not in (ON_HOST, len(self.tables)):
+                raise ValueError(f"there is no device {device}: the host is {len(self.tables)}")
+            values = unpack(site.layout, words_in(data), self.owners)[-1]
+            self._require_on_host(values, None, "this region runs on the host")
+            return False
         except BaseException as error:
             if number != SYNCHRONISE and not isinstance(error, KernelError):
                 error.add_note(f"{self.sites[number].at}: at this target directive")
@@ -76,8 +100,10 @@ class Offloading:
             return False
 
     def _forget_allocated(self, table: Table) -> None:
-        """Drop the copies of what the call itself allocated."""
+        """Drop the copies of what the call itself allocated, and its loans."""
         with table.lock:
+            for key in self.lending:
+                table.launches.pop(key, None)
             for each in [each for each in table.mappings if each.call is self]:
                 each.call = None
                 if not any(each.low in span for span, _ in self.owners):
@@ -87,31 +113,42 @@ class Offloading:
         for table in list(self.used):
             table.device.synchronize()
 
-    def _serve(self, site: Site, key: tuple[int, bytes], words: int, data: bytes) -> bool:
-        number, sections, values = unpack(site.layout, words_in(data), self.owners)
-        if number in (ON_HOST, len(self.devices)):
-            self._require_on_host(values, None, "this region runs on the host")
-            return False
-        if not 0 <= number < len(self.devices):
-            raise ValueError(f"there is no device {number}: the host is {len(self.devices)}")
-        table = table_of(self.devices[number])
-        self.used.add(table)
+    def _serve(self, site: Site, table: Table, key: Hashable, words: int, data: bytes) -> bool:
+        _, sections, values = unpack(site.layout, words_in(data), self.owners)
         pairs = zip(site.maps, sections, strict=True)
         maps = [(n, array) for n, array in pairs if self._resident(array) is None]
-        with table.lock:
-            if site.action != "target":
-                self._move(site.action, table, maps)
-            elif site.version:
-                changes = table.changes
-                if launch := self._launch(site, table, maps, values, words, data):
-                    if changes == table.changes and not any(n.is_always for n, _ in maps):
-                        if len(self.launches) == _MOST_LAUNCHES:
-                            self.launches.clear()
-                        self.launches[key] = table, changes, launch
-                    return True
-            else:
-                self._require_on_host(values, table, site.refusal)
-        return False
+        if site.action != "target":
+            self._move(site.action, table, maps)
+            return False
+        if site.version is None:
+            self._require_on_host(values, table, site.refusal)
+            return False
+        self._enter(table, maps)
+        try:
+            launch = Launch(site, table.device, [self._on_device(table, n) for n in values])
+            launch.run(words, data)
+        except BaseException as error:
+            _release(table, maps)
+            if not isinstance(error, KernelError):
+                raise
+            site.version, site.refusal = None, f"of\n{error}"
+            self._require_on_host(values, table, site.refusal)
+            warn(f"a target region runs on the host, because {site.refusal}", FallbackWarning)
+            return False
+        if not any(each.is_always for each, _ in maps):
+            self._remember(table, key, launch)
+        self._move("target exit data", table, maps)
+        return True
+
+    def _remember(self, table: Table, key: Hashable, launch: Launch) -> None:
+        """Keep a launch, but never for longer than its arrays."""
+        if len(table.launches) >= _MOST_LAUNCHES:
+            table.launches.clear()
+        table.launches[key] = launch
+        forget = functools.partial(table.launches.pop, key)
+        launch.watches = [weakref.ref(each[-1], forget) for each in self.residents]
+        if any(isinstance(each, np.ndarray | tuple) for each in launch.values):
+            self.lending.add(key)
 
     def _move(self, action: str, table: Table, maps: Maps) -> None:
         if action == "target enter data":
@@ -135,32 +172,11 @@ class Offloading:
             if found and found.count == 1:
                 found.call = self
 
-    def _launch(
-        self, site: Site, table: Table, maps: Maps, values: Sequence[Any], words: int, data: bytes
-    ) -> Launch | None:
-        """Run a region, unless it turns out that only the host can."""
-        self._enter(table, maps)
-        try:
-            launch = Launch(site, table.device, [self._on_device(table, n) for n in values])
-            launch.run(words, data)
-        except BaseException as error:
-            _release(table, maps)
-            if not isinstance(error, KernelError):
-                raise
-            site.version, site.refusal = None, f"of\n{error}"
-            self._require_on_host(values, table, site.refusal)
-            warn(f"a target region runs on the host, because {site.refusal}", FallbackWarning)
-            return None
-        self._move("target exit data", table, maps)
-        return launch
-
     def _resident(self, view: NDArray[Any]) -> Strided | None:
         """Return the view of a device array that a view of the host's memory stands for."""
-        for *_, shadow, array in self.residents:
-            if view is shadow:
-                return array
+        address = address_of(view)
         for low, high, shadow, array in self.residents:
-            if low <= address_of(view) <= high:
+            if low <= address <= high:
                 origin = address_of(shadow) - array.offset
                 return Mapping(low, high, origin, array.memory, array).view(view)
         return None
@@ -184,6 +200,9 @@ class Offloading:
         if (resident := self._resident(value)) is not None:
             return resident
         return found.view(value) if (found := table.find(value)) else value
+
+
+_line = _Line()
 
 
 def _release(table: Table, maps: Maps) -> None:

@@ -42,6 +42,7 @@ BUILTINS.update(
     {
         api.omp_get_thread_num: BUILTINS[local_id],
         api.omp_get_num_threads: BUILTINS[local_size],
+        **dict.fromkeys((api.omp_get_max_threads, api.omp_get_thread_limit), BUILTINS[local_size]),
         api.omp_get_team_num: BUILTINS[group_id],
         api.omp_get_num_teams: BUILTINS[num_groups],
         api.omp_is_initial_device: lambda _: static(False),

@@ -13,7 +13,7 @@ from manylane.kernels.translate.values import NONE, Value, compound, convert, st
 from manylane.kernels.translate.writer import Block
 from manylane.omp.arguments import WORD, Numbers, can_unpack, words_of
 from manylane.omp.directives import Clause, Directive, variable_of
-from manylane.omp.offload.rewrite import HostOnlyError
+from manylane.omp.offload.arrays import HostOnlyError
 from manylane.omp.offload.version import Version, changed_in, make_version, merged
 from manylane.omp.translate import markers, statements
 from manylane.omp.translate.facts import Construct

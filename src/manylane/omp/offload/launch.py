@@ -1,6 +1,7 @@
 """Runs a region's device version, as often as it comes with the same arrays."""
 
 import ctypes
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -42,18 +43,22 @@ class Launch:
         self.buffers: list[arrays.DeviceArray] = []
         """The cells, and then each reduction's partial results."""
         self.launcher: Callable[..., None]
+        self.data, self.given = b"", list[Any]()
+        """The words of the latest call back, and the variables among them."""
+        self.watches: list[object] = []
 
     def run(self, words: int, data: bytes) -> None:
         """Launch with the numbers of a call back, and put the results in their place."""
         site = self.site
-        numbers = site.numbers.read(data, site.layout_size)
-        if (sizes := numbers[: self.first_variable]) != self.sizes:
-            self._resize(sizes)
-        given = numbers[self.first_variable :]
+        if data != self.data:
+            numbers = site.numbers.read(data, site.layout_size)
+            if (sizes := numbers[: self.first_variable]) != self.sizes:
+                self._resize(sizes)
+            self.data, self.given = data, numbers[self.first_variable :]
         if not site.cells and not self.version.reductions:
-            self._launch(given)
+            self._launch(self.given)
             return
-        results = self._compute(dict(zip(site.number_names, given, strict=True)))
+        results = self._compute(dict(zip(site.number_names, self.given, strict=True)))
         packed = b"".join(pack_number(results[n], type_) for n, type_ in site.outputs.items())
         ctypes.memmove(words, packed, len(packed))
 
@@ -62,7 +67,7 @@ class Launch:
         threads = min(filter(None, limits), default=0)
         whole, group = self.version.geometry(self.device, sizes[len(SIZES) :], teams, threads)
         self.launcher, self.sizes, self.buffers = self.version.kernel[whole, group], sizes, []
-        self.groups = int(np.prod(whole) // np.prod(group)) if self.version.reductions else 0
+        self.groups = math.prod(whole) // math.prod(group) if self.version.reductions else 0
 
     def _launch(self, others: Sequence[Any]) -> None:
         if self.names_device:

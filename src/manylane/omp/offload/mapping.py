@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,8 +58,8 @@ class Table:
     def __init__(self, device: Device) -> None:
         self.device, self.lock = device, threading.RLock()
         self.mappings: list[Mapping] = []
-        self.changes = 0
-        """How often a mapping has come or gone."""
+        self.launches: dict[Hashable, Any] = {}
+        """Those that can be repeated, until a mapping comes or goes."""
 
     def find(self, array: NDArray[Any]) -> Mapping | None:
         """Return the mapping that holds some of an array."""
@@ -80,7 +81,7 @@ class Table:
             origin = low - low % _ALIGNMENT if low % array.itemsize else low
             memory = Memory(self.device, self.device.allocate(high - origin))
             self.mappings.append(found := Mapping(low, high, origin, memory, array))
-            self.changes += 1
+            self.launches.clear()
         if "to" in kind and (is_always or not found.count):
             found.upload(array)
         found.count += 1
@@ -96,7 +97,7 @@ class Table:
 
     def remove(self, mapping: Mapping) -> None:
         self.mappings.remove(mapping)
-        self.changes += 1
+        self.launches.clear()
 
 
 table_of = functools.cache(Table)

@@ -8,11 +8,13 @@ is a work-item itself.
 import ast
 import copy
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from manylane.kernels.translate.source import assigned_names
+from manylane.omp.api import omp
+from manylane.omp.offload.arrays import Arrays, HostOnlyError, Scratch
 from manylane.omp.offload.device import combined
 from manylane.omp.offload.templates import InCells, cell_name, expression, statements
 from manylane.omp.translate.facts import Construct
@@ -31,12 +33,28 @@ _FOR_THREADS = {"parallel", "for", "simd", "distribute", "single", "master", "ba
 _SERIAL_QUERIES = {"omp_get_thread_num": 0, "omp_get_num_threads": 1}
 
 
-class HostOnlyError(Exception):
-    """Why a region has no device version."""
-
-
 class OneThreadError(Exception):
     """Why a region's teams can have only one thread."""
+
+
+def _answered(node: Node, answers: Mapping[str, int | str]) -> Node:
+    """Replace the calls of some routines by constants or variables."""
+    for each in ast.walk(node):
+        name = ast.unparse(each.func).rpartition(".")[2] if isinstance(each, ast.Call) else ""
+        if isinstance(each, ast.Call) and name in answers:
+            each.func = expression("X", each, X=int)
+            each.args = [expression("X", each, X=answers[name])]
+    return node
+
+
+@dataclass(frozen=True)
+class Region:
+    """What is known of a whole region."""
+
+    constructs: dict[ast.AST, Construct]
+    arrays: Arrays
+    is_pure: Callable[[ast.expr], bool]
+    asks_for_numbers: bool
 
 
 @dataclass(frozen=True)
@@ -47,26 +65,29 @@ class Rewriter:
     for each iteration, except that with a reduction each takes several.
     """
 
-    constructs: dict[ast.AST, Construct]
-    is_pure: Callable[[ast.expr], bool]
+    region: Region
     cells: frozenset[str]
     has_threads: bool
     level: str
     is_grid: bool = False
+    active: str = ""
+    """The variable that says how many threads take part, if not all of the group's items do."""
     counter: Iterator[int] = field(default_factory=itertools.count)
 
     def copied(self, node: Node) -> Node:
         result: Node = InCells(self.cells).visit(copy.deepcopy(node))
-        return result
+        return _answered(result, {"omp_get_num_threads": self.active}) if self.active else result
 
     def block(self, body: Block) -> Block:
         return [new for statement in body for new in self._statement(statement)]
 
     def _statement(self, statement: ast.stmt) -> Block:
         key = statement.value if isinstance(statement, ast.Expr) else statement
-        found = self.constructs.get(key)
+        found = self.region.constructs.get(key)
         if found and found.directive.name != "atomic":
             return self.construct(found)
+        if scratch := self.region.arrays.allocated.get(statement):
+            return self._allocate(scratch, statement)
         if isinstance(statement, ast.If | ast.For | ast.While):
             twin = copy.copy(statement)
             twin.body, twin.orelse = [ast.Pass()], []
@@ -75,13 +96,23 @@ class Rewriter:
             twin.orelse = self.block(statement.orelse)
             return [twin]
         new = self.copied(statement)
+        if statement in self.region.arrays.updates:
+            (new,) = statements("with OMP('atomic'): BODY", new, OMP=omp, BODY=[new])
         stores = (n for n in ast.walk(new) if isinstance(n, ast.Subscript | ast.Attribute))
         has_effect = isinstance(new, ast.Expr) or any(isinstance(n.ctx, ast.Store) for n in stores)
         if self.level != "team" or not has_effect:
             return [self._alike(new)]
         if assigned_names([new]):
             raise OneThreadError(f"line {new.lineno} assigns both a variable and an element")
-        return self._by_one([self._as_serial(new)], new)
+        return self._by_one([_answered(new, _SERIAL_QUERIES)], new)
+
+    def _allocate(self, scratch: Scratch, at: ast.AST) -> Block:
+        parts: dict[str, Any] = {"X": scratch.name, "SHAPE": scratch.shape, "TYPE": scratch.dtype}
+        space = "local" if self.level == "team" else "private"
+        fill = statements(
+            "X[...] = FILL" * (scratch.fill is not None), at, FILL=scratch.fill, **parts
+        )
+        return [*statements(f"X = {space}_array(SHAPE, TYPE)", at, **parts), *self.block(fill)]
 
     def _by_one(self, body: Block, at: ast.AST) -> Block:
         return statements("barrier()\nif local_id() == 0: BODY\nbarrier()", at, BODY=body)
@@ -89,17 +120,9 @@ class Rewriter:
     def _alike(self, node: Node) -> Node:
         """Check code that each of a team's items runs in place of its one thread."""
         for each in ast.walk(node) if self.level == "team" else ():
-            if isinstance(each, ast.Call) and not self.is_pure(each.func):
+            if isinstance(each, ast.Call) and not self.region.is_pure(each.func):
                 raise OneThreadError(f"line {each.lineno} calls a function outside 'parallel'")
-        return self._as_serial(node) if self.level == "team" else node
-
-    def _as_serial(self, node: Node) -> Node:
-        for each in ast.walk(node):
-            name = ast.unparse(each.func).rpartition(".")[2] if isinstance(each, ast.Call) else ""
-            if isinstance(each, ast.Call) and name in _SERIAL_QUERIES:
-                each.func = expression("X", each, X=int)
-                each.args = [expression("X", each, X=_SERIAL_QUERIES[name])]
-        return node
+        return _answered(node, _SERIAL_QUERIES) if self.level == "team" else node
 
     def construct(self, found: Construct, is_outermost: bool = False) -> Block:
         """Rewrite a directive. The reductions of the outermost are left to the caller."""
@@ -116,6 +139,11 @@ class Rewriter:
         before, after = ([], []) if is_outermost else self._variables(found, is_shared)
         for name in sorted(sharing.firstprivate & self.cells):
             before += statements("X = CELL[0]", node, X=name, CELL=cell_name(name))
+        for name in sorted(n for n, clauses in sharing.arrays.items() if "private" in clauses):
+            before += inner._allocate(self.region.arrays.private[name], node)
+        if not is_outermost and (counting := self._count_threads(found)):
+            inner = replace(inner, active=self._temporary("threads"))
+            before += statements("N = COUNT", node, N=inner.active, COUNT=counting)
         if found.loops:
             body = self._loop(found, inner, leaves)
         elif leaves & {"single", "master"} and self.has_threads:
@@ -123,6 +151,8 @@ class Rewriter:
             body = statements("if local_id() == 0: BODY", node, BODY=block)
         else:
             body = inner.block(node.body)
+        if inner.active != self.active:
+            body = statements("if local_id() < N: BODY", node, N=inner.active, BODY=body)
         waits = is_shared or (self.has_threads and "single" in leaves)
         if waits and not is_outermost and not directive.find("nowait"):
             after += statements("barrier()", node)
@@ -130,23 +160,38 @@ class Rewriter:
             before += statements("barrier()", node)
         return [*before, *body, *after]
 
+    def _count_threads(self, found: Construct) -> ast.expr | None:
+        """Return how many threads the clauses of a `parallel` inside the region leave it."""
+        clauses, count = found.directive.each("num_threads", "if"), None
+        inner = [node for statement in found.node.body for node in ast.walk(statement)]
+        for clause in sorted(clauses, key=lambda n: n.name == "if") if self.has_threads else ():
+            nested = (self.region.constructs.get(each) for each in inner)
+            callees = (each.func for each in inner if isinstance(each, ast.Call))
+            may_ask = self.region.asks_for_numbers and not all(map(self.region.is_pure, callees))
+            if may_ask or any(n and n.directive.name not in ("atomic", "simd") for n in nested):
+                raise OneThreadError(f"of the clause {clause.name} at line {clause.at.line}")
+            count = expression(
+                "N if X else 1" if clause.name == "if" else "min(N, X)",
+                found.node,
+                N=count or expression("local_size()", found.node),
+                X=self._alike(self.copied(clause.items[0])),
+            )
+        return count
+
     def _check(self, found: Construct, leaves: set[str], is_outermost: bool) -> None:
         directive, sharing = found.directive, found.sharing
-        if sharing.arrays:
-            raise HostOnlyError(f"a device cannot allocate a private '{min(sharing.arrays)}'")
-        if unknown := set(found.operators.values()) - OPERATORS.keys():
+        if unknown := {each.kind for each in directive.each("reduction")} - OPERATORS.keys():
             raise HostOnlyError(f"the reduction '{min(unknown)}' is user-defined")
         if leaves & {"threadprivate", "cancel", "cancellation point"}:
             raise HostOnlyError(f"it holds '{directive.name}'")
         if not self.has_threads:
             return
-        inner = [self.constructs[n] for n in ast.walk(found.node) if n in self.constructs]
+        inner = filter(None, map(self.region.constructs.get, ast.walk(found.node)))
         reduced = {name for each in inner for name in each.sharing.reduction}
         changed = (sharing.shared & assigned_names(found.node.body)) - reduced
         handed = (changed if "parallel" in leaves else set()) | sharing.lastprivate
         is_nested = "parallel" in leaves and self.level != "team"
         clauses = directive.each("copyprivate", "ordered", "linear")
-        clauses += [] if is_outermost else directive.each("num_threads", "if")
         if leaves - _FOR_THREADS or is_nested or ("for" in leaves and self.level == "alone"):
             raise OneThreadError(f"of '{directive.name}' at line {directive.at.line}")
         if clauses:
@@ -206,7 +251,7 @@ class Rewriter:
                 last = statements("if AT == COUNT - 1: BODY", node, BODY=last, **parts)
             body += last
         if not self.is_grid:
-            return [*head, *self._dealt(found, leaves, number, total, body)]
+            return [*head, *inner._dealt(found, leaves, number, total, body)]
         for parts in axes:
             body = statements(_STRIDING if found.operators else _ONCE, node, BODY=body, **parts)
         return [*head, *body]
@@ -220,7 +265,7 @@ class Rewriter:
         )
         dealers = [(*teams, "dist_schedule")] * ("distribute" in leaves)
         if "for" in leaves and self.has_threads:
-            dealers.append(("local_id()", "local_size()", "schedule"))
+            dealers.append(("local_id()", "THREADS", "schedule"))
         chunks = [
             next(
                 (n.items[0] for n in found.directive.each(name) if n.items and n.kind == "static"),
@@ -231,12 +276,13 @@ class Rewriter:
         is_outermost = (
             found.directive.leaves[0] == "target" and "teams" not in found.directive.leaves
         )
-        if dealers and not any(chunks) and (len(dealers) == 2 or is_outermost):
+        if dealers and not any(chunks) and (len(dealers) == 2 or is_outermost) and not self.active:
             dealers, chunks = [("global_id()", "global_size()", "")], [None]
         parts: dict[str, Any] = {"K": number, "TOTAL": total}
+        parts["THREADS"] = self.active or expression("local_size()", found.node)
         lines, first, end = [], "0", "TOTAL"
         for depth, ((rank, count, _), chunk) in enumerate(zip(dealers, chunks, strict=True)):
-            size = "1" if depth == len(dealers) - 1 else "local_size()"
+            size = "1" if depth == len(dealers) - 1 else "THREADS"
             if chunk:
                 parts[size := f"SIZE{depth}"] = self.copied(chunk)
             parts[start := f"START{depth}"] = self._temporary("start")

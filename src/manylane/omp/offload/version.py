@@ -19,8 +19,9 @@ from manylane.kernels.translate.source import Source, assigned_names
 from manylane.kernels.translate.translator import BUILTINS
 from manylane.kernels.translate.values import Value
 from manylane.omp.directives import Directive
+from manylane.omp.offload.arrays import plan_arrays
 from manylane.omp.offload.device import LARGEST_TEAM, combined
-from manylane.omp.offload.rewrite import Block, OneThreadError, Rewriter
+from manylane.omp.offload.rewrite import Block, OneThreadError, Region, Rewriter
 from manylane.omp.offload.templates import cell_name, statements
 from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.nesting import is_empty_statement
@@ -135,7 +136,8 @@ def make_version(
     is_grid = is_flat and len(found.loops) <= 3 and not asks_for_numbers
     is_grid &= not any(clause.items for clause in sized) and not directive.find("linear")
     is_pure = functools.partial(_is_pure, t)
-    rewriter = Rewriter(constructs, is_pure, frozenset(cells), has_parallel, "team", is_grid)
+    region = Region(constructs, plan_arrays(t, found), is_pure, asks_for_numbers)
+    rewriter = Rewriter(region, frozenset(cells), has_parallel, "team", is_grid)
     remark = "a work-group for each team"
     if is_grid:
         remark = f"a work-item for {'every few iterations' if reductions else 'each iteration'}"

@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass, field
 
-from manylane.omp.directives import Directive
+from manylane.omp.directives import Directive, variable_of
 
 
 @dataclass
@@ -45,5 +45,8 @@ class Construct:
 
     @property
     def operators(self) -> dict[str, str]:
-        clauses = self.directive.each("reduction")
-        return {ast.unparse(item): each.kind for each in clauses for item in each.items}
+        """The operator of each reduced variable, apart from arrays."""
+        pairs = (
+            (variable_of(n), c.kind) for c in self.directive.each("reduction") for n in c.items
+        )
+        return {name: kind for name, kind in pairs if name not in self.sharing.arrays}

@@ -1,0 +1,134 @@
+"""Finds what a device, which cannot allocate, can do about the arrays that a region makes."""
+
+import ast
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from manylane.kernels.errors import KernelError
+from manylane.kernels.translate.memory import Array
+from manylane.kernels.translate.source import assigned_names
+from manylane.kernels.translate.types import Kind
+from manylane.kernels.translate.values import Value
+from manylane.omp.translate.facts import Construct
+from manylane.omp.translate.liveness import live_after, names_read
+from manylane.omp.translate.translator import HostTranslator
+
+_MOST_BYTES = 4096
+_FILLS = {
+    **dict.fromkeys((np.empty, np.empty_like)),
+    **dict.fromkeys((np.zeros, np.zeros_like), 0),
+    **dict.fromkeys((np.ones, np.ones_like), 1),
+}
+
+
+class HostOnlyError(Exception):
+    """Why a region has no device version."""
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """A small array of constant shape, which can be in private or local memory."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    fill: int | None = None
+
+
+@dataclass
+class Arrays:
+    """The statements that allocate, the arrays of `private`, and the updates of reduced arrays."""
+
+    allocated: dict[ast.stmt, Scratch] = field(default_factory=dict)
+    private: dict[str, Scratch] = field(default_factory=dict)
+    updates: set[ast.stmt] = field(default_factory=set)
+
+
+def plan_arrays(t: HostTranslator, region: Construct) -> Arrays:
+    """Look at a region, from the scope before it. Raises HostOnlyError."""
+    plan, nodes = Arrays(), list(ast.walk(region.node))
+    for found in [region, *(t.unit.directives[n] for n in nodes if n in t.unit.directives)]:
+        for name, clauses in sorted(found.sharing.arrays.items()):
+            if clauses == {"reduction"}:
+                plan.updates |= _updates(found.node, name)
+            elif clauses == {"private"} and (
+                scratch := _scratch(name, t.scope.variables.get(name))
+            ):
+                plan.private[name] = scratch
+            else:
+                raise HostOnlyError(f"a device cannot allocate a private '{name}'")
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Call() as call):
+                scratch = _allocation(t, region, name, call)
+                if scratch and not _outlives(t, region, node, scratch):
+                    plan.allocated[node] = scratch
+    return plan
+
+
+def _scratch(name: str, value: Value | None, fill: int | None = None) -> Scratch | None:
+    if value is None or value.kind is not Kind.ARRAY:
+        return None
+    array = Array.of(value)
+    shape = tuple(each.constant if each.is_static else 0 for each in array.shape)
+    is_small = shape and 0 < math.prod(shape) * array.dtype.itemsize <= _MOST_BYTES
+    return Scratch(name, shape, array.dtype, fill) if is_small else None
+
+
+def _allocation(t: HostTranslator, region: Construct, name: str, call: ast.Call) -> Scratch | None:
+    if names_read(call) & assigned_names(region.node.body):
+        return None
+    try:
+        with t.inside([], t.scope.copy()):
+            function = t.evaluate(call.func).constant
+            fills = [fill for known, fill in _FILLS.items() if known is function]
+            return _scratch(name, t.evaluate(call), *fills) if fills else None
+    except KernelError:
+        return None
+
+
+def _outlives(t: HostTranslator, region: Construct, node: ast.Assign, scratch: Scratch) -> bool:
+    """Tell whether another variable may still have the array when the next one is made."""
+    holders, count = {scratch.name}, 0
+    binders = ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.For
+    bindings = [each for each in ast.walk(region.node) if isinstance(each, binders)]
+    while count < len(holders):
+        count = len(holders)
+        for each in bindings:
+            value = each.iter if isinstance(each, ast.For) else each.value
+            if value and _may_view(value, holders, scratch):
+                holders |= assigned_names(getattr(each, "targets", None) or [each.target])  # type: ignore[union-attr]
+    return bool(live_after(t.source, node) & (holders - {scratch.name}))
+
+
+def _may_view(node: ast.AST, holders: set[str], scratch: Scratch) -> bool:
+    match node:
+        case ast.BinOp() | ast.UnaryOp() | ast.Compare():
+            return False
+        case ast.Subscript(ast.Name(scratch.name), index):
+            parts = index.elts if isinstance(index, ast.Tuple) else [index]
+            is_slice = any(isinstance(each, ast.Slice) for each in parts)
+            return is_slice or len(parts) != len(scratch.shape)
+        case ast.Name(name):
+            return name in holders
+    return any(_may_view(child, holders, scratch) for child in ast.iter_child_nodes(node))
+
+
+def _updates(construct: ast.With, name: str) -> set[ast.stmt]:
+    """Return the statements that use a reduced array, which must each update one element."""
+    updates, targets = set[ast.stmt](), set[ast.AST]()
+    nodes = [node for statement in construct.body for node in ast.walk(statement)]
+    for node in nodes:
+        match node:
+            case ast.AugAssign(ast.Subscript(ast.Name(array)) as target) | ast.Assign(
+                [ast.Subscript(ast.Name(array)) as target]
+            ) if array == name:
+                updates.add(node)
+                elements = (each for each in ast.walk(node) if isinstance(each, ast.Subscript))
+                targets.update(n.value for n in elements if ast.unparse(n) == ast.unparse(target))
+    if any(isinstance(n, ast.Name) and n.id == name and n not in targets for n in nodes):
+        raise HostOnlyError(f"it does more with the reduced array '{name}' than update elements")
+    return updates
