@@ -154,7 +154,7 @@ bool compiler_native(const struct program_binary *binary, const char *kernel, co
     request_add_text(&job.request, variant);
     request_add(&job.request, &binary->digest, sizeof binary->digest);
     bool done = job_run(&job, binary, urgency) && job.reply.status == REPLY_DONE;
-    *code = (struct native_code){.log = job.log};
+    *code = (struct native_code){.log = job.log, .is_refused = !done && job.reply.data};
     if (!done) {
         free(job.reply.data);
         return false;

@@ -43,6 +43,7 @@ struct native_code {
     char *path; /* A cache file with this code, for dlopen; no other code ever has this path. It is
                  * null without a cache, and may be evicted or noexec: then load `data`. */
     char *log;  /* the reason for a failure, else the remarks; may be null */
+    bool is_refused; /* the compiler answered with a failure, so to ask again is of no use */
 };
 
 /* Returns whether there is code. Either way, the caller passes `code` to native_code_free. */

@@ -34,9 +34,11 @@ void executable_release(struct executable *executable)
     for (size_t i = 0; i <= executable->binary->kernel_count; i++) {
         struct routine *routine = &executable->routines[i];
         for (struct variant *variant = routine->variants, *next; variant; variant = next) {
-            for (int tier = 0; tier < TIER_COUNT; tier++)
+            for (int tier = 0; tier < TIER_COUNT; tier++) {
                 if (variant->tiers[tier].handle)
                     device->operations->unload(device, &variant->tiers[tier]);
+                free(variant->refusals[tier]);
+            }
             next = variant->next;
             free(variant);
         }
@@ -59,6 +61,11 @@ cl_int variant_compile(struct variant *variant, enum tier tier, enum native_urge
 {
     struct executable *executable = variant->routine->executable;
     cl_device_id device = executable->device;
+    if (variant->refusals[tier]) {
+        if (log)
+            *log = strdup(variant->refusals[tier]);
+        return CL_OUT_OF_RESOURCES;
+    }
     char *description = variant_describe(variant, tier);
     if (!description)
         return CL_OUT_OF_HOST_MEMORY;
@@ -72,6 +79,8 @@ cl_int variant_compile(struct variant *variant, enum tier tier, enum native_urge
         status = device->operations->load(device, context, code);
     else if (log && native.log)
         *log = strdup(native.log);
+    if (native.is_refused && native.log)
+        variant->refusals[tier] = strdup(native.log);
     code->native = NULL;
     if (status == CL_SUCCESS) {
         variant_trace(code->name, description, native.log);

@@ -47,6 +47,7 @@ struct variant {
     size_t global[3]; /* zeros unless it is for one global size */
     bool is_hot;      /* it takes integer arguments or the global size as constant */
     struct code tiers[TIER_COUNT];
+    char *refusals[TIER_COUNT]; /* the compiler's log, for each tier that it failed on */
     _Atomic(struct code *) code; /* the best so far; null until there is any */
     _Atomic(struct code *) rival; /* what is being timed against it, if anything */
     _Atomic uint64_t time;       /* nanoseconds that were spent in it */

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -54,6 +55,19 @@ def test_limits_are_named_and_spare_the_next_build(start_host, pipe):
     doubling = "".join(f"#define M{n + 1}(x) M{n}(M{n}(x))\n" for n in range(8))
     assert "300 MiB (MANYLANE_COMPILE_MIB)" in host.run(f"#define M0(x) x x\n{doubling}M8(;)")
     assert host.run(storing(4)) == "4"
+
+
+def test_a_worker_stays_for_more_jobs_and_is_replaced_if_killed(start_host):
+    host = start_host(MANYLANE_TIER="quick")
+    assert host.run(storing(1)) == "1"
+    eventually(lambda: len(host.compilers()) == 2)
+    processes = host.compilers()
+    assert host.run(storing("nothing")).startswith("-11")
+    assert host.run(storing(2)) == "2"
+    assert host.compilers() == processes
+    (worker,) = (process for process in processes if os.getpgid(process) == process)
+    os.kill(worker, signal.SIGKILL)
+    assert host.run(storing(3)) == "3"
 
 
 def test_hosts_may_fork_wait_and_ignore_their_children(start_host):

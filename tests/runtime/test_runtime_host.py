@@ -125,6 +125,23 @@ def test_kernel_that_cannot_be_compiled_fails_the_next_blocking_call():
     assert done.stderr.startswith("Manylane: kernel k cannot run:")
 
 
+def test_kernel_that_cannot_be_compiled_is_not_compiled_again(tmp_path):
+    script = """
+        (kernel,) = build(context, 'kernel void k(void) { asm volatile("exit;"); }').all_kernels()
+        for _ in range(3):
+            cl.enqueue_nd_range_kernel(queue, kernel, (1,), None)
+            try:
+                queue.finish()
+            except cl.RuntimeError as error:
+                print(error.code)
+    """
+    done = in_new_process(script, MANYLANE_PROFILE=str(tmp_path), MANYLANE_TIER="quick")
+    assert done.stdout == "-5\n" * 3
+    assert done.stderr.count("has inline assembly") == 3
+    (records,) = (path for path in tmp_path.iterdir() if path.is_file())
+    assert records.read_bytes().count(b"has inline assembly") == 1
+
+
 def test_compute_units_follow_the_affinity():
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(allowed)})

@@ -3,21 +3,29 @@
 import re
 import subprocess
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
 from ..errors import CompileError
 from ..zig import memory_file, zig_executable
+from .elf import NeedsLinkerError, make_shared
 
 
 def link_shared_object(
     code: bytes, is_native: bool, *more: bytes, libraries: Sequence[str] = ()
 ) -> bytes:
     """Return the shared object. Only for this machine's own kind can missing symbols be found."""
+    if not more and not libraries:
+        with suppress(NeedsLinkerError):
+            return make_shared(code)
+    return _run_linker([code, *more], is_native, libraries)
+
+
+def _run_linker(objects: list[bytes], is_native: bool, libraries: Sequence[str]) -> bytes:
     with ExitStack() as stack:
         descriptors = []
-        for contents in (code, *more):
+        for contents in objects:
             source = stack.enter_context(memory_file())
             source.write(contents)
             source.flush()

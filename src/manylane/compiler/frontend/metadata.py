@@ -19,7 +19,7 @@ _POINTER_KINDS = {1: ArgumentKind.GLOBAL, 2: ArgumentKind.CONSTANT, 3: ArgumentK
 _HANDLE_SIZE = 8
 _IMAGE_SIZE = 64
 
-_PARAMETER = re.compile(r'(?:"[^"]*"|\([^()]*\)|[^,"()])+(?=,|\)(?: |$))')
+_PARAMETER = re.compile(r'((?:"[^"]*"|\([^()]*\)|[^,"()])+)(?:,|(?=\)))')
 _BY_VALUE = re.compile(r"byval\((.*)\) align (\d+)")
 _NUMBER = re.compile(r"i32 (\d+)")
 _STRING = re.compile(r'!"([^"]*)"')
@@ -122,8 +122,12 @@ def _hinted_type(node: str) -> str:
 
 
 def _parameters(kernel: Symbol) -> list[str]:
-    start = kernel.heading.index("(", kernel.heading.index("@"))
-    return [text.strip() for text in _PARAMETER.findall(kernel.heading, start + 1)]
+    position = kernel.heading.index("(", kernel.heading.index("@")) + 1
+    parameters = []
+    while match := _PARAMETER.match(kernel.heading, position):
+        parameters.append(match[1].strip())
+        position = match.end()
+    return parameters
 
 
 def _value_type(parameter: str) -> tuple[str, int]:

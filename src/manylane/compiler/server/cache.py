@@ -51,13 +51,18 @@ def trim(folder: Path, size: int) -> None:
                 path.unlink()
 
 
-def trim_now_and_then(entry: str, entry_size: int) -> None:
-    """Keep the cache within its limit, without listing it after every write.
+def is_trim_due(entry: str, entry_size: int) -> bool:
+    """Tell whether to trim after this write: to list the cache after every one would be slow.
 
     The new entry's name serves as a random number, with odds in proportion to its size. Processes
     need share no counter, and the slack below the limit covers the writes between two trims.
     """
-    path = Path(entry)
-    limit = CACHE_LIMIT.value << 20
-    if int(path.stem, 16) % (limit // _TRIMS_PER_TURNOVER) < entry_size:
-        trim(path.parent, int(limit * _KEPT_FRACTION))
+    return (
+        int(Path(entry).stem, 16) % ((CACHE_LIMIT.value << 20) // _TRIMS_PER_TURNOVER) < entry_size
+    )
+
+
+def trim_now_and_then(entry: str, entry_size: int) -> None:
+    """Keep the cache within its limit, after a write."""
+    if is_trim_due(entry, entry_size):
+        trim(Path(entry).parent, int((CACHE_LIMIT.value << 20) * _KEPT_FRACTION))
