@@ -113,6 +113,7 @@ void *clGetExtensionFunctionAddress(const char *name)
         NAMED(clEnqueueAcquireGLObjects),
         NAMED(clEnqueueReleaseGLObjects),
         NAMED(clCreateEventFromGLsyncKHR),
+        NAMED(clLingerMANYLANE),
         NAMED(clTraceMANYLANE),
     };
     void (*found)(void) = name && cuda_extension_function ? cuda_extension_function(name) : NULL;

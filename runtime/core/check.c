@@ -17,18 +17,14 @@ enum { READ_ONLY = 1, WRITE_ONLY = 2, MAPPED_TO_READ = 4, MAPPED_TO_WRITE = 8, F
 /* The name tells the process's host, id and MPI rank. */
 static const char *findings_path(void)
 {
-    static const char *const ranks[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"};
     static char path[PATH_MAX];
     static unsigned made_in;
     lock(LOCK_CHECK);
     if (made_in != process_generation) {
         char host[HOST_NAME_MAX + 1] = "";
         gethostname(host, sizeof host - 1);
-        const char *rank = NULL;
-        for (size_t i = 0; !rank && i < LENGTH(ranks); i++)
-            rank = getenv(ranks[i]);
         snprintf(path, sizeof path, "%s/%s.%d.%d.jsonl", modes.check_folder, host, (int)getpid(),
-                 rank ? atoi(rank) : -1);
+                 process_rank());
         made_in = process_generation;
     }
     unlock(LOCK_CHECK);

@@ -5,7 +5,7 @@
 
 #include "core/modes.h"
 
-/* What follows the values in a launch's argument block. compiler/instrument/checks.cl reads it. */
+/* What follows the values in a launch's argument block, for compiler/instrument/routines/. */
 struct check_table {
     const char *findings; /* the path of this process's file */
     uint64_t is_open;     /* pointers in memory may lead to more than the arguments */

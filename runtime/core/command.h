@@ -124,6 +124,7 @@ struct command {
     _Atomic cl_int failure;
     bool issued, awaited;
     bool follows_all; /* it waits for all that is before it in an out-of-order queue */
+    float expected_time; /* of a launch, in nanoseconds; infinite if there is no telling */
     uint64_t sequence;
     size_t blockers;   /* what must happen before it is submitted */
     size_t unfinished; /* what must happen before it is complete */

@@ -4,6 +4,9 @@
 
 #include "core/context.h"
 #include "core/threads.h"
+#include "core/trace.h"
+
+#define SLICE_NANOSECONDS 20000000 /* for which a host can leave its signals unanswered */
 
 struct callback {
     struct callback *next;
@@ -81,23 +84,39 @@ static bool is_over(struct command *command, bool only_own_work)
     return command->status <= CL_COMPLETE || (only_own_work && command->finished);
 }
 
-cl_int event_wait(struct command *command, bool only_own_work)
+/* Here and below, a deadline of 0 means none. */
+static bool is_past(uint64_t deadline)
+{
+    return deadline && clock_now() >= deadline;
+}
+
+static void help_with(struct command *command, bool only_own_work, uint64_t deadline)
 {
     struct spin spin = {0};
-    while (command->device && !is_over(command, only_own_work)) {
+    while (command->device && !is_over(command, only_own_work) && !is_past(deadline)) {
         if (command->device->operations->help(command))
             spin = (struct spin){0};
         else if (!spin_again(&spin))
             break;
     }
-    if (!is_over(command, only_own_work)) {
-        context_hurry(command->object.context);
-        lock(LOCK_GRAPH);
-        command->awaited = true;
-        while (!is_over(command, only_own_work))
-            sleep_until(SIGNAL_COMPLETE, LOCK_GRAPH, 0);
-        unlock(LOCK_GRAPH);
-    }
+}
+
+static void sleep_through(struct command *command, bool only_own_work, uint64_t deadline)
+{
+    if (is_over(command, only_own_work))
+        return;
+    context_hurry(command->object.context);
+    lock(LOCK_GRAPH);
+    command->awaited = true;
+    while (!is_over(command, only_own_work) && !is_past(deadline))
+        sleep_until(SIGNAL_COMPLETE, LOCK_GRAPH, deadline ? SLICE_NANOSECONDS : 0);
+    unlock(LOCK_GRAPH);
+}
+
+cl_int event_wait(struct command *command, bool only_own_work)
+{
+    help_with(command, only_own_work, 0);
+    sleep_through(command, only_own_work, 0);
     cl_int status = command->status;
     return SMALLER(status, CL_COMPLETE);
 }
@@ -136,4 +155,32 @@ void queue_finish(cl_command_queue queue)
         lock(LOCK_GRAPH);
     }
     unlock(LOCK_GRAPH);
+}
+
+/* Hold LOCK_GRAPH. */
+static bool may_take_long(cl_command_queue queue)
+{
+    float time = 0;
+    for (struct command *each = queue->oldest; each && time < SLICE_NANOSECONDS; each = each->later)
+        time += each->expected_time;
+    return time >= SLICE_NANOSECONDS;
+}
+
+cl_bool clLingerMANYLANE(cl_command_queue queue)
+{
+    if (!object_is(queue, OBJECT_QUEUE) || trace_session) /* a profile shows the host's own call */
+        return CL_FALSE;
+    lock(LOCK_GRAPH);
+    struct command *last = may_take_long(queue) ? object_retain(queue->newest) : NULL;
+    unlock(LOCK_GRAPH);
+    if (!last)
+        return CL_FALSE;
+    /* To help the CPU is to run a kernel, from which there is no early return. */
+    uint64_t deadline = clock_now() + SLICE_NANOSECONDS;
+    if (queue->device->pipelined)
+        help_with(last, false, deadline);
+    sleep_through(last, false, deadline);
+    bool is_pending = !is_over(last, false);
+    object_release(last);
+    return is_pending;
 }

@@ -29,6 +29,10 @@ cl_command_queue queue_create(cl_context context, cl_device_id device,
 /* Waits for all that is in the queue now. */
 void queue_finish(cl_command_queue queue);
 
+/* For a host that answers signals between calls. If an in-order queue has work that may take long,
+ * this waits for a moment. Once it returns false, a blocking call can be expected to be brief. */
+cl_bool clLingerMANYLANE(cl_command_queue queue);
+
 /* The error of a command that has failed since the last call, so that a host that never looks at
  * events hears of it too. */
 static inline cl_int queue_take_failure(cl_command_queue queue)

@@ -33,6 +33,16 @@ void modes_read(void)
     modes.check_folder = folder && *folder ? strdup(folder) : NULL;
 }
 
+int process_rank(void)
+{
+    static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                        "SLURM_PROCID"};
+    const char *rank = NULL;
+    for (size_t i = 0; !rank && i < LENGTH(names); i++)
+        rank = getenv(names[i]);
+    return rank ? atoi(rank) : -1;
+}
+
 struct reach reach_of(cl_kernel kernel, size_t index)
 {
     const struct argument *argument = &kernel->arguments[index];

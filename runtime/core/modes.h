@@ -13,6 +13,9 @@ extern struct modes {
 
 void modes_read(void);
 
+/* The rank that an MPI launcher gave this process, or -1. */
+int process_rank(void);
+
 static inline bool is_robust(const struct routine *routine)
 {
     return (modes.robust || routine->executable->binary->robust) && !modes.check_folder;

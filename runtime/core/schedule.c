@@ -1,11 +1,15 @@
 /* The graph of commands. Each counts its `blockers` down to being submitted, and what is
  * `unfinished` down to being complete. On a pipelined device a prerequisite stops blocking when it
  * is issued, and counts as unfinished instead, which keeps the events in order. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/event.h"
 #include "core/threads.h"
 #include "core/trace.h"
+#include "core/variant.h"
+
+#define EARLY_LAUNCHES 3 /* may be a warm-up, whose pace says little of the next launch */
 
 struct list {
     struct command *first, *last;
@@ -236,6 +240,16 @@ static bool link_command(struct command *command, const cl_event *events, size_t
     return true;
 }
 
+static float expected_time(const struct launch *launch)
+{
+    struct routine *routine = launch->routine;
+    float pace = routine->pace;
+    bool is_early = routine->early_launches < EARLY_LAUNCHES;
+    if (is_early)
+        routine->early_launches++;
+    return is_early || pace == 0 ? INFINITY : pace * (float)grid_items(&launch->grid);
+}
+
 cl_int command_enqueue(struct command *command, const cl_event *events, size_t event_count,
                        struct command *extra)
 {
@@ -243,6 +257,8 @@ cl_int command_enqueue(struct command *command, const cl_event *events, size_t e
     command->profiled = command->shows_times | command->is_traced;
     if (command->profiled)
         command->queued = clock_now();
+    if (command->operation == OPERATION_LAUNCH)
+        command->expected_time = expected_time(&command->launch);
 
     struct due due = {0};
     lock(LOCK_GRAPH);

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "core/event.h"
-#include "core/program.h"
+#include "core/modes.h"
 #include "core/threads.h"
 
 #define FORMAT_VERSION 1
@@ -86,10 +86,7 @@ static void close_file(void)
 
 static void open_file(void)
 {
-    static const char *const ranks[] = {"SLURM_PROCID", "PMI_RANK", "PMIX_RANK"};
-    uint64_t rank = UINT64_MAX, now = clock_now();
-    for (size_t i = 0; i < LENGTH(ranks); i++)
-        rank = getenv(ranks[i]) ? strtoull(getenv(ranks[i]), NULL, 10) : rank;
+    uint64_t rank = (uint64_t)process_rank(), now = clock_now();
     struct timespec date;
     clock_gettime(CLOCK_REALTIME, &date);
     uint64_t values[] = {FORMAT_VERSION, getpid(), rank, now,

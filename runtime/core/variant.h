@@ -72,6 +72,7 @@ struct routine {
     struct executable *executable;
     const struct kernel_info *info;
     _Atomic float pace; /* nanoseconds for a work-item in the last launch; 0 before the first */
+    atomic_uint early_launches; /* schedule.c's own */
     _Atomic uint64_t window_time;
     atomic_uint traced_in; /* trace.c's own */
 

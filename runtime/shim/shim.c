@@ -51,12 +51,28 @@ static bool is_found_elsewhere(void)
     return found;
 }
 
+/* Another file may name the shim too. Other loaders are never refused, as a host may unload one and
+ * load it again. */
+static bool has_listed_driver(const void *caller, const char *function)
+{
+    static bool was_asked;
+    Dl_info loader;
+    if (strcmp(function, "clIcdGetPlatformIDsKHR") != 0 || !dladdr(caller, &loader) ||
+        !strstr(loader.dli_fname, "/pyopencl"))
+        return false;
+    bool is_repeated = was_asked;
+    was_asked = true;
+    return is_repeated;
+}
+
 /* The loader asks for its entry points here, and passes over a library that has none. */
 __attribute__((visibility("default"))) void *clGetExtensionFunctionAddress(const char *name)
 {
     static const char anchor;
     Dl_info shim;
-    if (is_found_elsewhere() || !dladdr(&anchor, &shim) || !strrchr(shim.dli_fname, '/'))
+    if (!name || is_found_elsewhere() || has_listed_driver(__builtin_return_address(0), name))
+        return NULL;
+    if (!dladdr(&anchor, &shim) || !strrchr(shim.dli_fname, '/'))
         return NULL;
     char path[PATH_MAX];
     int folder_length = strrchr(shim.dli_fname, '/') - shim.dli_fname;

@@ -48,6 +48,13 @@ def test_pyopencl_lists_the_platform_once(vendors):
     assert output_of(*nested, OCL_ICD_FILENAMES=str(DRIVER)) == "Manylane"
 
 
+def test_the_shim_may_be_named_again(vendors):
+    (vendors / "shim.icd").write_text(f"{DRIVER.with_name('libmanylane-shim.so')}\n")
+    assert output_of(*LIST_PLATFORMS) == "Manylane"
+    if shutil.which("clinfo"):
+        assert output_of("clinfo", "--list").count("Platform #") == 1
+
+
 def test_run_keeps_or_hides_other_drivers():
     show = "sh", "-c", 'echo "$OCL_ICD_VENDORS"'
     assert listed_in(output_of(*MANYLANE, "run", *show)) == [str(DRIVER), "libother.so"]

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,7 @@ WAITING = """
 """
 
 
-def test_ctrl_c_reaches_python_when_the_wait_ends_and_spares_the_compiler():
+def test_ctrl_c_reaches_pyopencl_when_the_wait_ends_and_spares_the_compiler():
     script = """
         signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
@@ -51,6 +52,52 @@ def test_ctrl_c_reaches_python_when_the_wait_ends_and_spares_the_compiler():
             print(flags[2], check())
     """
     assert in_new_process(CHECK + WAITING + script).stdout == "42 True\n"
+
+
+INTERRUPTED = """
+import signal, threading, weakref
+import numpy as np
+import manylane as ml
+
+@ml.kernel
+def spin(flags, out, speaks):
+    ml.atomic_exchange(flags, 0, 1)
+    while ml.atomic_add(flags, 1, 0) == 0:
+        out[0] += 1
+    out[1] = 42
+    if speaks is not None:
+        print(speaks)
+
+def press_ctrl_c(flags):
+    while not flags[0]:
+        threading.Event().wait(0.01)
+    signal.raise_signal(signal.SIGINT)
+
+def interrupt(speaks):
+    flags, out = np.zeros(2, np.int32), np.zeros(1 << 23, np.int32)
+    threading.Thread(target=press_ctrl_c, args=[flags]).start()
+    try:
+        spin[1](flags, out, speaks)
+    except KeyboardInterrupt:
+        return flags, weakref.ref(out)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with ml.device("manylane:cpu"):
+    spin[1](np.ones(2, np.int32), np.zeros(2, np.int32), None)
+    for speaks in None, 1:
+        flags, out = interrupt(speaks)
+        lent = out()
+        flags[1] = 1
+        ml.synchronize()
+        print(lent[1], ml.to_device(lent[:2]).get()[1])
+    interrupt(None)  # The process ends with this kernel at work.
+"""
+
+
+def test_ctrl_c_leaves_a_python_kernel_running_on_memory_that_stays_alive(tmp_path):
+    (script := tmp_path / "interrupted.py").write_text(INTERRUPTED)
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
+    assert (done.stdout, done.stderr, done.returncode) == ("42 42\n" * 2, "", 0)
 
 
 def test_ctrl_c_ends_a_host_without_a_handler_at_once():

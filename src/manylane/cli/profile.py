@@ -13,7 +13,7 @@ import click
 
 from manylane.cli.launching import outlive, platform_environment
 
-_RANKS = ("PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+_RANKS = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

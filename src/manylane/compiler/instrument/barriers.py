@@ -10,7 +10,7 @@ from .sites import Sites
 from .variables import COPY, FENCES, WAIT
 
 Routine = Callable[..., Instruction]
-"""Calls one of checks.cl's routines for the work-item: (builder, name, *further arguments)."""
+"""Calls one of the routines for the work-item: (builder, name, *further arguments)."""
 
 
 def item_numbers(builder: Builder) -> tuple[Value, Value, Value]:

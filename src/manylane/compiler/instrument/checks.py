@@ -1,4 +1,4 @@
-"""Routes every access of a kernel through checks.cl, with the object that it is meant for.
+"""Routes every access of a kernel through routines/, with the object that it is meant for.
 
 Before:  %x = load float, ptr %address
 After:   %checked = call @manylane_check_read(%item, %site, %object, %address)

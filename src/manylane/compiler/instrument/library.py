@@ -1,4 +1,4 @@
-"""The routines of checks.cl: their declarations for a kernel's module, and their object code."""
+"""The routines that checked kernels call: their declarations, and their object code."""
 
 import re
 from functools import cache
@@ -16,6 +16,11 @@ from ..target import Target
 POINTER = types.pointer(types.GENERIC)
 PREFIX = "manylane_check_"
 
+# Each uses only those before it.
+_SOURCES = (
+    *("state.h", "findings.cl", "order.cl", "races.cl", "accesses.cl", "lifetime.cl"),
+    "barriers.cl",
+)
 _SPIR = re.compile(r" addrspace\(\d\)| spir_func")
 _P = POINTER
 _ROUTINES: dict[str, tuple[Type, ...]] = {
@@ -61,8 +66,9 @@ def call_routine(
 @cache
 def library_object(target: Target) -> bytes:
     """Compile the routines for a CPU."""
-    source = files(__package__).joinpath("checks.cl").read_bytes()
-    bitcode = run_clang(source, parse_options("-cl-std=CL3.0"), "checks.cl", {}).bitcode
+    folder = files(__package__) / "routines"
+    source = "".join(f'#line 1 "{name}"\n{(folder / name).read_text()}' for name in _SOURCES)
+    bitcode = run_clang(source.encode(), parse_options("-cl-std=CL3.0"), "routines", {}).bitcode
     machine = llvm.machine(target)
     text = str(binding.parse_bitcode(bitcode, binding.create_context()))
     # LLVM rewrites calls of the C library, and expects plain pointers there.

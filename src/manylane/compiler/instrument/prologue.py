@@ -16,7 +16,7 @@ from .objects import FILL, Access, MemoryObject, end_of_values, find_objects
 from .sites import Effect, Sites
 from .variables import VARIABLE
 
-_RECORD = array(I64, 16)  # Room for an Item or Object of checks.cl.
+_RECORD = array(I64, 16)  # Room for an Item or Object of routines/state.h.
 _COARSEST_GRANULE = 16
 _SPACE_NAMES = {PRIVATE: "private", GLOBAL: "global", LOCAL: "local"}
 _RACES_IN_LOCAL, _RACES_IN_GLOBAL, _UNSHARED = range(3)

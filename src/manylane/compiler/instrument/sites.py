@@ -19,7 +19,7 @@ _LONGEST_QUOTE = 200
 
 
 class Effect(IntFlag):
-    """The flags of a site, as checks.cl has them."""
+    """The flags of a site, as routines/state.h has them."""
 
     NONE = 0
     ATOMIC = 1

@@ -12,6 +12,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from manylane.kernels.host.interrupts import Waiter
+
 PLATFORM = "Manylane"
 
 Bytes = NDArray[np.uint8]
@@ -109,6 +111,7 @@ class OpenCLDevice(Device):
         return self._context
 
     def synchronize(self) -> None:
+        self.waiter.outwait()
         self.queue.finish()
 
     def allocate(self, size: int) -> cl.Buffer:
@@ -118,14 +121,19 @@ class OpenCLDevice(Device):
 
     def wrap(self, host: Bytes) -> cl.Buffer:
         access = cl.mem_flags.READ_WRITE if host.flags.writeable else cl.mem_flags.READ_ONLY
+        self.waiter.watch(host)
         return cl.Buffer(self.context, access | cl.mem_flags.USE_HOST_PTR, hostbuf=host)
 
     def upload(self, buffer: cl.Buffer, offset: int, host: Bytes) -> None:
         if host.size:
+            if self.shares_host_memory:  # A GPU's copies may overtake its kernels.
+                self.waiter.outwait()
             cl.enqueue_copy(self.queue, buffer, host, dst_offset=offset)
 
     def download(self, buffer: cl.Buffer, offset: int, host: Bytes) -> None:
         if host.size:
+            if self.shares_host_memory:  # A GPU's copies may overtake its kernels.
+                self.waiter.outwait()
             cl.enqueue_copy(self.queue, host, buffer, src_offset=offset)
 
     def touch(self, buffer: cl.Buffer, span: range) -> int:
@@ -135,6 +143,11 @@ class OpenCLDevice(Device):
         address: int = mapped.__array_interface__["data"][0]
         mapped.base.release(self.queue)
         return address
+
+    @functools.cached_property
+    def waiter(self) -> Waiter:
+        """What makes waits for the queue interruptible."""
+        return Waiter(self.queue, self.platform == PLATFORM)
 
     def _build(self, source: str, options: tuple[str, ...]) -> cl.Program:
         # Manylane has a cache of its own; other drivers get pyopencl's.

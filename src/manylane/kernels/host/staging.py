@@ -191,10 +191,17 @@ def run_staged(
     times.append(time.perf_counter())
     try:
         launch()
-    finally:
+    except Exception:
         device.synchronize()
-        times.append(time.perf_counter())
         staging.take_back(written)
+        raise
+    except BaseException:
+        if isinstance(device, OpenCLDevice):
+            device.waiter.abandon()
+        raise
+    device.synchronize()
+    times.append(time.perf_counter())
+    staging.take_back(written)
     if not device.shares_host_memory:
         computing = times[2] - times[1]
         copying = time.perf_counter() - times[0] - computing

@@ -1,4 +1,4 @@
-"""Findings, and how they are made from the records that checks.cl and the runtime write."""
+"""Findings, and how they are made from the records that kernels and the runtime write."""
 
 import linecache
 import os
