@@ -26,6 +26,23 @@ shift[64](np.arange(64, dtype=np.float32), shifted)
 print(shifted[-2:])
 """
 
+PYTHON_ARRAYS = """
+import numpy as np
+import manylane as ml
+
+weights = np.ones(4, np.int32)
+
+@ml.kernel
+def stray(distance, free_memory):
+    i = ml.global_id(0)
+    tile_2, own = ml.local_array(4, np.int32), ml.private_array(4, np.int32)
+    tile_2[i + 1] = weights[i + 1]
+    own[i + 1] = distance[i + 1]
+    free_memory[i + 1] = tile_2[min(i + 1, 3)] + own[min(i + 1, 3)]
+
+stray[4, 4](np.zeros(4, np.int32), np.zeros(4, np.int32))
+"""
+
 HOST_FAULTS = """
 import numpy as np, pyopencl as cl
 context = cl.Context(dev_type=cl.device_type.GPU)
@@ -76,6 +93,11 @@ def test_python_kernel_is_reported_at_its_line_and_runs_on(tmp_path):
         f"{tmp_path}/program.py:8: error: out-of-bounds read in kernel `shift`\n"
         "    shifted[i] = values[i + 1] + 1\n"
     )
+
+
+def test_a_python_kernels_arrays_keep_their_names(tmp_path):
+    names = {each["variable"] for each in check(*script(tmp_path, PYTHON_ARRAYS)).findings}
+    assert names == {"tile_2", "own", "weights", "distance", "free_memory"}
 
 
 def test_transfers_and_mappings_are_followed(tmp_path):

@@ -123,6 +123,13 @@ def test_negative_index_from_the_middle_is_valid(queue):
     assert values.tolist() == [-8, -7, -17, 0, 0, 0, 0, 0, 100, 101, 0, 0, 0, 0, 0, 0]
 
 
+@pytest.mark.parametrize("name", ["table", "work_group"])
+def test_no_name_of_a_kernel_exempts_its_variables(name):
+    source = f"kernel void {name}(int i) {{ local volatile int tile[4]; tile[i] = 1; }}"
+    native = compile_kernel(build_program(source, ROBUST), name, "avx2", "", "ir")
+    assert "robust: 1 of 1 accesses need a test" in native.remarks
+
+
 def test_shared_virtual_memory_is_bounded_by_its_block(queue):
     source = "kernel void k(global int *p) { int i = get_global_id(0); p[i - 12] = p[i + 99] + i; }"
     block = cl.svm_empty(queue.context, cl.svm_mem_flags.READ_WRITE, 16, np.int32)

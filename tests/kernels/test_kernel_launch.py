@@ -113,6 +113,16 @@ def test_bad_arguments(cpu):
         ml.kernel(bounds_check=True)
 
 
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_an_annotation_may_name_what_is_never_imported(cpu):
+    @ml.kernel
+    def store(out: Tensor, value: np.uint8):  # noqa: F821
+        out[0] = value
+
+    store[1](out := np.zeros(1), 2.5)
+    assert out[0] == 2
+
+
 def test_annotations_convert_and_check(anywhere):
     @ml.kernel
     def fill(out: ml.Array[np.float64], value: "np.float32" = 0.1, *, shift: int = 0.5):

@@ -166,6 +166,12 @@ def test_opencl_c_programs(compiled):
     assert a.tolist() == [[13, 12, 11, 10], [17, 16, 15, 14]]
 
 
+def test_quotes_in_a_programs_options_are_kept(cpu):
+    x = np.zeros(1, np.int32)
+    ml.Program("kernel void k(global int *x) { *x = SUM; }", '-D "SUM=1 + 2"').k[1](x)
+    assert x[0] == 3
+
+
 def test_mistakes_with_programs(cpu):
     program, x = ml.Program(SOURCE, "-DSCALE=2"), np.ones(4, np.float32)
     with pytest.raises(TypeError, match="'x' must be an array of float32, not float64"):

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import shlex
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -38,7 +37,8 @@ class Program:
 
     def __init__(self, source: str, options: str | Sequence[str] = ()) -> None:
         self._source = source
-        words = shlex.split(options) if isinstance(options, str) else options
+        # pyopencl joins these with spaces, so quotes reach the driver as they were written.
+        words = options.split(" ") if isinstance(options, str) else options
         self._options = ("-cl-kernel-arg-info", *words)
         self._kernels: dict[str, ProgramKernel] = {}
 

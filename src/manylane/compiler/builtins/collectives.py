@@ -122,7 +122,7 @@ def _over_active_lanes(
 
 def _local_array(name: str, kind: Kind, length: int) -> Pointer:
     """Return local memory that all the collectives of one kind share."""
-    name, variables = f"work_group.{name}.{kind}", scope().module.globals
+    name, variables = f"__work_group.{name}.{kind}", scope().module.globals
     if name not in variables:
         array = types.array(kind.type, length)
         variables[name] = Global(name, array, constant(array, "undef"), types.LOCAL, False)

@@ -15,7 +15,7 @@ from ..primitives import PREFIX
 COPIES = ("llvm.memcpy", "llvm.memmove")
 FILL = "llvm.memset"
 
-_LIBRARY_VARIABLES = ("table.", "work_group.")
+_LIBRARY_VARIABLES = ("__table.", "__work_group.")  # A kernel's own start with its name.
 _ALIGNMENT = re.compile(r"align (\d+)")
 
 

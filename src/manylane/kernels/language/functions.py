@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 import types
 import typing
 from collections.abc import Callable
@@ -27,7 +28,7 @@ class Annotations:
     def of(cls, target: Callable[..., Any]) -> "Annotations":
         """Read a function's annotations, leaving out those that only editors understand."""
         found = cls({}, {})
-        for name, written in inspect.get_annotations(target).items():
+        for name, written in _written(target).items():
             annotation = _evaluated(written, target)
             if isinstance(annotation, type) and annotation in _NUMBER_CLASSES:
                 found.numbers[name] = annotation
@@ -63,6 +64,14 @@ class Annotations:
 
 
 _NONE = Annotations({}, {})
+
+
+def _written(target: Callable[..., Any]) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):  # An annotation may name what only type checkers import.
+        import annotationlib
+
+        return annotationlib.get_annotations(target, format=annotationlib.Format.FORWARDREF)
+    return inspect.get_annotations(target)
 
 
 def _evaluated(annotation: object, target: Callable[..., Any]) -> object:

@@ -32,6 +32,9 @@ def _assignment(t: Translator, node: ast.Assign | ast.AnnAssign) -> None:
         return
     targets = node.targets if isinstance(node, ast.Assign) else [node.target]
     t.target = getattr(targets[0], "id", "scratch")
+    if isinstance(targets[0], ast.Tuple) and isinstance(node.value, ast.Tuple):
+        pairs = zip(node.value.elts, targets[0].elts, strict=False)
+        t.unpacked |= {part: name.id for part, name in pairs if isinstance(name, ast.Name)}
     if isinstance(node.value, ast.List) and not isinstance(targets[0], ast.Name):
         value = compound(Kind.TUPLE, spread(t, node.value.elts))
     else:

@@ -96,7 +96,7 @@ def _shape_of(shape: Value) -> tuple[int, ...]:
 @builtin(workitems.private_array)
 def _private_array(t: Translator, shape: Value, dtype: Value) -> Value:
     extents, element = _shape_of(shape), dtype_of(dtype)
-    name = t.declare(c.memory_type(element), f"{t.target}_memory", f"[{math.prod(extents)}]")
+    name = t.declare(c.memory_type(element), f"{t.array_name}_memory", f"[{math.prod(extents)}]")
     pointer = Pointer(element, "private", frozenset({t.private_origin}))
     return Array.dense(Value(pointer, name), extents).value
 
@@ -107,7 +107,7 @@ def _local_array(t: Translator, shape: Value, dtype: Value) -> Value:
     key = (t.node, extents, pointer)
     t.unit.uses_groups = True
     if key not in t.unit.declarations:
-        name = t.unit.ambient(c.type_name(pointer), t.target)
+        name = t.unit.ambient(c.type_name(pointer), t.array_name)
         text = f"__local {c.memory_type(pointer.dtype)} {name}[{math.prod(extents)}]"
         t.unit.declarations[key] = name, text
     return Array.dense(Value(pointer, t.unit.declarations[key][0]), extents).value
@@ -116,7 +116,7 @@ def _local_array(t: Translator, shape: Value, dtype: Value) -> Value:
 @method(Kind.RECORD, "copy")
 def _copy_record(t: Translator, record: Value) -> Value:
     dtype = pointer_type(record.items[0]).dtype
-    name = t.declare(c.memory_type(dtype), f"{t.target}_memory")
+    name = t.declare(c.memory_type(dtype), f"{t.array_name}_memory")
     t.emit(f"{name} = {c.prefix('*', record.items[0].code)};")
     pointer = Pointer(dtype, "private", frozenset({t.private_origin}))
     return compound(Kind.RECORD, [Value(pointer, f"&{name}")])

@@ -112,6 +112,8 @@ class Translator(Writer):
         self.node: ast.stmt | ast.expr = self.source.node
         self.target = "scratch"
         """The variable being assigned, after which to name an array."""
+        self.unpacked: dict[ast.AST, str] = {}
+        """The same for each part of `a, b = x, y`."""
         self.private_origin = f"private at depth {len(unit.stack)}"
         self.labels = 0
         self.postponed: list[KernelError] = []
@@ -133,6 +135,11 @@ class Translator(Writer):
             raise refusal.located(self.source.span(node), refusal.problem, refusal.hint) from None
         finally:
             self.node = outer
+
+    @property
+    def array_name(self) -> str:
+        """What to call an array that the current node makes."""
+        return self.unpacked.get(self.node, self.target)
 
     def run(self, statements: Sequence[ast.stmt]) -> None:
         """Translate statements, as far as control can reach."""

@@ -6,6 +6,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from manylane.tools.names import python_name
+
 KINDS = (
     *("out-of-bounds", "misaligned", "race", "divergence", "unawaited-copy", "uninitialised"),
     *("read-only", "write-only", "mapped", "leak"),
@@ -99,6 +101,8 @@ def finding_from(record: Record) -> Finding:
     else:
         finding.kernel, finding.site = record["site"]["kernel"], _site(record["site"])
         finding.item = _work_item(record["grid"], *record["item"])
+        if finding.variable and (finding.site.file or "").endswith(".py"):
+            finding.variable = python_name(finding.variable, finding.site.source)
     if finding.kind == "misaligned":
         finding.alignment = record["site"]["align"]
     if "other_site" in record:

@@ -8,6 +8,7 @@ from pathlib import Path
 from manylane.compiler.frontend.program import SOURCE_NAME
 from manylane.compiler.ir.debug import DebugInfo, Position
 from manylane.compiler.passes.prepare import PreparedKernel
+from manylane.tools.names import python_name
 
 _NAMES_A_FILE = re.compile(r'^#\s*line\s+\d+\s+"', re.MULTILINE)
 _CONTEXT = 1  # Lines around a note in another function.
@@ -53,6 +54,8 @@ class Listing:
         if not place:
             place, note = self.heading._replace(column=1), f"{note} (merged from several lines)"
         column = place.column if place.file in self._texts else 0
+        if place.file.endswith(".py"):
+            note = re.sub(r"\bpy_\w+", lambda name: python_name(name[0]), note)
         self._notes[place.file, place.line].setdefault(column, {})[note] = None
 
     def lines(self) -> Iterator[str]:

@@ -72,7 +72,7 @@ class Variable:
 
 def table(name: str, kind: Kind, entries: Sequence[float]) -> Pointer:
     """Return a table in constant memory, made once for each module. Keep indices within it."""
-    name, variables = f"table.{name}.{kind}", scope().module.globals
+    name, variables = f"__table.{name}.{kind}", scope().module.globals
     if name not in variables:
         array = types.array(kind.type, len(entries))
         content = constant(array, tuple(constant(kind.type, entry) for entry in entries))
