@@ -8,7 +8,7 @@ from random import Random
 from fuzz.compare import Comparison
 from fuzz.targets import Target
 
-GPU_TIERS = ("best", "hot")
+GPU_TIERS = ("best", "hot", "wide")
 
 
 @dataclass

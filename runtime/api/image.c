@@ -4,16 +4,14 @@
 
 /* The largest width, height, depth and number of layers of each type; 0 where it has none. */
 static const size_t size_limits[][4] = {
-#define TYPE(name) [CL_MEM_OBJECT_##name - CL_MEM_OBJECT_IMAGE2D]
-    TYPE(IMAGE1D) = {IMAGE_SIZE_LIMIT, 0, 0, 0},
-         TYPE(IMAGE1D_BUFFER) = {IMAGE_BUFFER_LIMIT, 0, 0, 0},
-              TYPE(IMAGE1D_ARRAY) = {IMAGE_SIZE_LIMIT, 0, 0, IMAGE_LAYER_LIMIT},
-                   TYPE(IMAGE2D) = {IMAGE_SIZE_LIMIT, IMAGE_SIZE_LIMIT, 0, 0},
-                        TYPE(IMAGE2D_ARRAY) = {IMAGE_SIZE_LIMIT, IMAGE_SIZE_LIMIT, 0,
-                                               IMAGE_LAYER_LIMIT},
-                             TYPE(IMAGE3D) = {IMAGE_3D_SIZE_LIMIT, IMAGE_3D_SIZE_LIMIT,
-                                              IMAGE_3D_SIZE_LIMIT, 0},
-                        };
+#define TYPE(name) CL_MEM_OBJECT_##name - CL_MEM_OBJECT_IMAGE2D
+    [TYPE(IMAGE1D)] = {IMAGE_SIZE_LIMIT, 0, 0, 0},
+    [TYPE(IMAGE1D_BUFFER)] = {IMAGE_BUFFER_LIMIT, 0, 0, 0},
+    [TYPE(IMAGE1D_ARRAY)] = {IMAGE_SIZE_LIMIT, 0, 0, IMAGE_LAYER_LIMIT},
+    [TYPE(IMAGE2D)] = {IMAGE_SIZE_LIMIT, IMAGE_SIZE_LIMIT, 0, 0},
+    [TYPE(IMAGE2D_ARRAY)] = {IMAGE_SIZE_LIMIT, IMAGE_SIZE_LIMIT, 0, IMAGE_LAYER_LIMIT},
+    [TYPE(IMAGE3D)] = {IMAGE_3D_SIZE_LIMIT, IMAGE_3D_SIZE_LIMIT, IMAGE_3D_SIZE_LIMIT, 0},
+};
 
 /* Null unless it is a type of image. */
 static const size_t *limits_of(cl_mem_object_type type)

@@ -45,6 +45,11 @@ def test_small_launch_keeps_a_thread_for_each_work_item(ptx_of):
     assert ".maxntid 256" in ptx
 
 
+def test_the_wide_plan_packs_even_a_small_launch_without_loads(ptx_of):
+    source = "kernel void k(global int *out) { out[get_global_id(0)] = 1; }"
+    assert "// items-per-thread 4\n" in ptx_of(source, "tier=wide local=128 global=256")
+
+
 def test_huge_launch_gives_a_thread_eight_work_items(ptx_of):
     case = CASES["loop_in_guard"]
     assert "// items-per-thread 8\n" in ptx_of(case.source, f"{case.variant} global=2048,1024")

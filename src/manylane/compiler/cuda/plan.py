@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from .. import primitives
 from ..ir import Block, Flow, Function, Instruction
 from ..passes.prepare import PreparedKernel
-from ..variant import Size
+from ..variant import Plan, Size
 from .divergence import Divergence
 from .memory import is_global_load
 
@@ -60,15 +60,19 @@ class Packing:
 
 
 def plan_packing(kernel: PreparedKernel) -> Packing:
-    """Return the packing that should run fastest, and say why if that is one item to a thread."""
+    """Return the packing that should run fastest, and say why if that is one item to a thread.
+
+    The plan `wide` takes the first that is possible, so that small launches can test packing.
+    """
     function, variant, remarks = kernel.function, kernel.variant, kernel.remarks
-    if not (variant.local_size and variant.many_items):
+    is_forced = variant.plan is Plan.WIDE
+    if not (variant.local_size and (variant.many_items or is_forced)):
         return Packing()
     obstacle = _unsupported(function)
     if not obstacle:
         obstacle = "a group would be left with too few warps"
         for packing in _candidates(kernel, variant.local_size):
-            if not (obstacle := _drawback(function, packing)):
+            if not (obstacle := _drawback(function, packing, is_forced)):
                 remarks.append(f"each thread runs {packing.count} work-items")
                 return packing
     remarks.append(f"each thread runs one work-item: {obstacle}")
@@ -118,7 +122,7 @@ def _candidates(kernel: PreparedKernel, local_size: Size) -> Iterator[Packing]:
     """Prefer the outer dimensions, along which accesses do not coalesce anyway."""
     has_barriers = bool(kernel.function.calls(primitives.BARRIER.name))
     is_huge = math.prod(kernel.variant.global_size or ()) >= _HUGE_LAUNCH
-    for count in _COUNTS if is_huge else _COUNTS[1:]:
+    for count in _COUNTS if is_huge or kernel.variant.plan is Plan.WIDE else _COUNTS[1:]:
         warps, rest = divmod(math.prod(local_size), count * _WARP)
         if rest or kernel.info.local_bytes > warps * _MOST_LOCAL_BYTES:
             continue
@@ -130,7 +134,7 @@ def _candidates(kernel: PreparedKernel, local_size: Size) -> Iterator[Packing]:
                 yield Packing(count, axis, 1 if is_adjacent else local_size[axis] // count)
 
 
-def _drawback(function: Function, packing: Packing) -> str:
+def _drawback(function: Function, packing: Packing, at_any_cost: bool) -> str:
     divergence, flow = packing.divergence(function), Flow(function)
     size = len(function.instructions())
     serial: set[Instruction] = set()  # What a thread's items would run one after another.
@@ -149,6 +153,8 @@ def _drawback(function: Function, packing: Packing) -> str:
                 cheap.update(inside)
     if size * packing.count > _MOST_INSTRUCTIONS:
         return "the kernel is long"
+    if at_any_cost:
+        return ""
 
     def work(instructions: Iterable[Instruction]) -> int:
         return sum(pow(_TYPICAL_TRIPS, flow.depth(each.block)) for each in instructions)
