@@ -10,6 +10,7 @@ from gpu_support import assemble
 from manylane.compiler.errors import CompileError
 from manylane.compiler.frontend import build_program
 from manylane.compiler.native import compile_kernel
+from manylane.compiler.server import cache
 
 BENCHMARKS = sorted((Path(__file__).parents[2] / "benchmarks" / "core" / "kernels").glob("*.cl"))
 RGBA8 = "4277,4306"
@@ -118,6 +119,15 @@ def test_every_address_space_assembles(ptx_of, options, target):
         }"""
     ptx = ptx_of(source, options=f"-cl-std=CL3.0 {options}", target=target)
     assert ("\t.loc\t" in ptx) == ("-g" in options)
+
+
+def test_line_tables_name_a_file_that_has_the_source(ptx_of, tmp_path, monkeypatch):
+    monkeypatch.setenv("MANYLANE_CACHE_DIR", str(folder := tmp_path / '"caché" \\'))
+    source = "kernel void k(global int *x) {\n    x[0] = 7;\n}\n"
+    ptx = ptx_of(source, options="-g")
+    (saved,) = cache.entries(folder)
+    assert saved.read_text().startswith(source)
+    assert saved.name in ptx
 
 
 @pytest.mark.parametrize(("sampler", "is_used"), [(0x23, True), (0x13, False)])

@@ -5,9 +5,7 @@ from dataclasses import replace
 from .. import llvm
 from ..code import NativeCode
 from ..errors import CompileError
-from ..ir import Function, Module
-from ..ir.debug import DebugInfo
-from ..passes.cleanup import lower_switches, prune_branches, remove_hints
+from ..passes.cleanup import lower_switches, prune_branches
 from ..passes.prepare import PreparedKernel
 from ..target import Target
 from ..variant import Tier
@@ -20,6 +18,7 @@ from .collectives import lower_collectives
 from .ids import lower_ids
 from .memory import align_local_arrays, mark_invariant_loads, narrow_atomic_scopes
 from .plan import Packing, plan_packing
+from .sources import keep_only_line_tables, save_nameless_sources
 from .textures import lower_fetches
 from .unroll import request_partial_unrolling
 from .workarounds import flush_before_comparisons, hide_shift_amounts, truncate_before_stores
@@ -32,7 +31,8 @@ _PTX_VERSIONS = {70: 70, 75: 70, 80: 70, 86: 71, 89: 78, 90: 78, 100: 86, 120: 8
 def compile_for_gpu(kernel: PreparedKernel, emit: str) -> NativeCode:
     """Return PTX, which is both the object and the assembly, or with `emit` "ir" LLVM's IR."""
     module, function, target = kernel.module, kernel.function, _known_to_llvm(kernel.target)
-    _keep_only_line_tables(module, function)
+    save_nameless_sources(module)
+    keep_only_line_tables(module, function)
     lower_switches(function)
     prune_branches(function)
     restore_constraints(function)
@@ -75,15 +75,3 @@ def _known_to_llvm(target: Target) -> Target:
     if not known:
         raise CompileError(f"{target.name} is too old: the first supported GPU is sm_70")
     return replace(target, cpu=f"sm_{known[-1]}", features=f"+ptx{_PTX_VERSIONS[known[-1]]}")
-
-
-def _keep_only_line_tables(module: Module, function: Function) -> None:
-    """NVIDIA's assembler takes full debug information only for code that it does not optimise."""
-    remove_hints(function, keep_variables=False)
-    for variable in module.globals.values():
-        variable.metadata = ""
-    information = DebugInfo(module)
-    for unit in information.find("DICompileUnit"):
-        information.update(unit, emissionKind="DebugDirectivesOnly")
-    for file in information.find("DIFile"):
-        information.update(file, source=None)

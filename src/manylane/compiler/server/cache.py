@@ -7,8 +7,8 @@ from pathlib import Path
 
 from manylane.compiler.server.settings import CACHE_LIMIT
 
-# With a suffix, an entry is still being written, or its writer was killed.
-_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.entry(\.\w+)?")
+# With a second suffix, a file is still being written, or its writer was killed.
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.(entry|cl)(\.\w+)?")
 _TRIMS_PER_TURNOVER = 32
 _KEPT_FRACTION = 0.8
 
@@ -34,7 +34,7 @@ def store(entry: str, contents: bytes) -> bool:
 def entries(folder: Path) -> dict[Path, os.stat_result]:
     """List a folder's entries, and none of the other files that a user may keep there."""
     found = {}
-    for path in folder.glob("*.entry*"):
+    for path in folder.glob("*.*"):
         with suppress(OSError):  # another process may be evicting too
             if _ENTRY_NAME.fullmatch(path.name):
                 found[path] = path.stat()
