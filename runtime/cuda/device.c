@@ -59,7 +59,7 @@ static CUresult open_context(struct gpu *gpu)
     CUDA(cuDevicePrimaryCtxRetain(&context, gpu->ordinal));
     CUDA(cuCtxPushCurrent(context));
     CUresult result = driver.cuStreamCreate(&gpu->timer, CU_STREAM_NON_BLOCKING);
-    for (size_t i = 0; i < STAGING_THREADS && !result; i++)
+    for (size_t i = 0; i < LENGTH(gpu->staging) && !result; i++)
         result = driver.cuStreamCreate(&gpu->staging[i], CU_STREAM_NON_BLOCKING);
     gpu_leave();
     gpu->context = result ? NULL : context;

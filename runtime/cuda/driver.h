@@ -12,10 +12,12 @@ typedef struct CUstream_st *CUstream;
 typedef struct CUevent_st *CUevent;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
+typedef struct CUlinkState_st *CUlinkState;
 
 enum {
     CUDA_ERROR_INVALID_VALUE = 1,
     CUDA_ERROR_OUT_OF_MEMORY = 2,
+    CUDA_ERROR_DEINITIALIZED = 4,
     CUDA_ERROR_NOT_READY = 600,
     CU_STREAM_NON_BLOCKING = 1,
     CU_EVENT_DISABLE_TIMING = 2,
@@ -24,6 +26,7 @@ enum {
     CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+    CU_JIT_INPUT_PTX = 1,
     CU_JIT_ERROR_LOG_BUFFER = 5,
     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
     CU_JIT_GENERATE_LINE_INFO = 13,
@@ -97,7 +100,12 @@ typedef struct {
     X(cuMemsetD8Async, "", void *, unsigned char, size_t, CUstream)                                \
     X(cuMemsetD32Async, "", void *, unsigned, size_t, CUstream)                                    \
     X(cuPointerGetAttributes, "", unsigned, int *, void **, const void *)                          \
-    X(cuModuleLoadDataEx, "", CUmodule *, const void *, unsigned, int *, void **)                  \
+    X(cuLinkCreate, "_v2", unsigned, int *, void **, CUlinkState *)                                \
+    X(cuLinkAddData, "_v2", CUlinkState, int, const void *, size_t, const char *, unsigned, int *, \
+      void **)                                                                                     \
+    X(cuLinkComplete, "", CUlinkState, void **, size_t *)                                          \
+    X(cuLinkDestroy, "", CUlinkState)                                                              \
+    X(cuModuleLoadData, "", CUmodule *, const void *)                                              \
     X(cuModuleUnload, "", CUmodule)                                                                \
     X(cuModuleGetFunction, "", CUfunction *, CUmodule, const char *)                               \
     X(cuFuncSetAttribute, "", CUfunction, int, int)                                                \

@@ -7,8 +7,6 @@
 #include "core/command.h"
 #include "cuda/driver.h"
 
-#define STAGING_THREADS 8
-
 /* Work for another thread. */
 struct job {
     void (*run)(struct job *job);
@@ -71,7 +69,7 @@ struct gpu {
     int ordinal;
     _Atomic(CUcontext) context;
     _Atomic CUresult lost; /* the error after which the context refuses all work */
-    CUstream staging[STAGING_THREADS], timer;
+    CUstream staging[2], timer; /* the first by direction */
 
     pthread_mutex_t memory_lock; /* guards the recyclers and images' textures */
     struct recycler device_memory, pinned_memory;
@@ -149,9 +147,13 @@ bool is_pageable(const void *address);
 /* The number of bytes if they are contiguous on both sides; otherwise 0. */
 size_t transfer_flat_size(const struct transfer *transfer);
 CUresult transfer_enqueue(const struct command *command, CUstream stream);
-/* Copies between pageable and device memory, and returns once the bytes have arrived. */
+
+/* staging.c. Copies between pageable and device memory, and waits for the bytes. */
 CUresult transfer_staged(struct gpu *gpu, char *target, const char *source, size_t size,
                          enum direction direction);
+
+/* assembler.c */
+CUresult assemble(CUmodule *module, const char *ptx, char *log, size_t log_size);
 
 /* launch.c */
 cl_int gpu_load(cl_device_id device, cl_context context, struct code *code);

@@ -84,7 +84,7 @@ static CUresult copy(struct gl_object *object, cl_device_id device, bool to_gl)
         TRY(graphics.cuGraphicsGLRegisterImage(&resource, object->name, object->binding, 0));
     object->resources[device->place] = resource;
 
-    CUstream stream = gpu_of(device)->staging[0];
+    CUstream stream = gpu_of(device)->staging[to_gl ? TO_HOST : TO_DEVICE];
     char *own = object->memory->storage->copies[device->place].address;
     TRY(graphics.cuGraphicsMapResources(1, &resource, stream));
     CUresult copied = copy_mapped(object, resource, own, to_gl, stream);

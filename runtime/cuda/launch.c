@@ -41,10 +41,7 @@ static CUresult load(struct module *module, const char *ptx, char *log, size_t l
         if (sscanf(ptx += length, "// texture %d %u %n", &module->textures[*count].argument,
                    &module->textures[*count].sampler, &length) != 2)
             break;
-    int names[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-                   CU_JIT_GENERATE_LINE_INFO};
-    void *values[] = {log, (void *)log_size, (void *)(uintptr_t) !!strstr(ptx, "\t.loc\t")};
-    CUDA(cuModuleLoadDataEx(&module->module, ptx, LENGTH(names), names, values));
+    TRY(assemble(&module->module, ptx, log, log_size));
     return driver.cuModuleGetFunction(&module->function, module->module, entry);
 }
 

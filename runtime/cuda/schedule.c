@@ -97,7 +97,7 @@ static CUresult move(cl_device_id device, struct command *command, struct storag
     if (!storage->pinned_by)
         return transfer_staged(gpu_of(device), target, source, size, direction);
 
-    CUstream stream = gpu_of(device)->staging[0];
+    CUstream stream = gpu_of(device)->staging[direction];
     if (command)
         TRY(queue_stream(command->queue, direction == TO_HOST ? DOWNLOAD : UPLOAD, &stream));
     CUevent arrival = placement->arrival;

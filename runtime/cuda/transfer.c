@@ -1,11 +1,7 @@
 /* Copies and fills. */
-#include <semaphore.h>
 #include <string.h>
 
 #include "cuda/gpu.h"
-
-#define CHUNK_SIZE ((size_t)2 << 20)
-#define LEAST_SHARE ((size_t)512 << 10) /* that pays for waking a thread */
 
 int pointer_attribute(const void *address, int name)
 {
@@ -99,73 +95,4 @@ static CUresult fill(const struct transfer *fill, CUstream stream)
 CUresult transfer_enqueue(const struct command *command, CUstream stream)
 {
     return (command->operation == OPERATION_FILL ? fill : copy_region)(&command->transfer, stream);
-}
-
-/* One thread's part of a staged transfer. One core cannot copy as fast as the bus can. */
-struct share {
-    struct job job;
-    struct gpu *gpu;
-    char *target;
-    const char *source;
-    size_t size;
-    enum direction direction;
-    CUstream stream;
-    CUresult result;
-    sem_t *finished;
-};
-
-static CUresult stage_through(const struct share *share, void *chunk)
-{
-    bool uploads = share->direction == TO_DEVICE;
-    for (size_t done = 0; done < share->size; done += CHUNK_SIZE) {
-        size_t size = SMALLER(CHUNK_SIZE, share->size - done);
-        if (uploads)
-            memcpy(chunk, share->source + done, size);
-        CUDA(cuMemcpyAsync(uploads ? share->target + done : chunk,
-                           uploads ? chunk : share->source + done, size, share->stream));
-        CUDA(cuStreamSynchronize(share->stream));
-        if (!uploads)
-            memcpy(share->target + done, chunk, size);
-    }
-    return 0;
-}
-
-static void stage(struct job *job)
-{
-    struct share *share = (struct share *)job;
-    struct gpu *gpu = share->gpu;
-    void *chunk;
-    driver.cuCtxPushCurrent(gpu->context);
-    if (!(share->result = recycler_take(gpu, &gpu->pinned_memory, CHUNK_SIZE, &chunk))) {
-        share->result = stage_through(share, chunk);
-        recycler_give(gpu, &gpu->pinned_memory, CHUNK_SIZE, chunk);
-    }
-    gpu_leave();
-    sem_post(share->finished);
-}
-
-CUresult transfer_staged(struct gpu *gpu, char *target, const char *source, size_t size,
-                         enum direction direction)
-{
-    size_t count = SMALLER(size / LEAST_SHARE, STAGING_THREADS);
-    if (count < 2) {
-        CUDA(cuMemcpyAsync(target, source, size, gpu->staging[0]));
-        return driver.cuStreamSynchronize(gpu->staging[0]);
-    }
-    struct share shares[STAGING_THREADS];
-    size_t step = ROUND_UP(DIVIDE_UP(size, count), 4096);
-    sem_t finished;
-    sem_init(&finished, 0, 0);
-    for (size_t i = count; i--;) {
-        shares[i] = (struct share){{.run = stage}, gpu, target + i * step, source + i * step,
-                                   SMALLER(step, size - i * step), direction, gpu->staging[i], 0,
-                                   &finished};
-        (i ? job_post : stage)(&shares[i].job);
-    }
-    for (size_t left = count; left;)
-        left -= !sem_wait(&finished);
-    sem_destroy(&finished);
-    for (size_t i = 0; i < count; i++)
-        TRY(shares[i].result);
-    return 0;
 }

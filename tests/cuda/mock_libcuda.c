@@ -276,6 +276,23 @@ CUresult cuModuleGetFunction(char **function, CUmodule module, const char *name)
     return 0;
 }
 
+/* With MOCK_CUDA_SLOW, compiling takes a while, and must not outlast the library's destructor. */
+atomic_int mock_compiling;
+
+CUresult cuLinkAddData_v2(void)
+{
+    mock_compiling++;
+    usleep(getenv("MOCK_CUDA_SLOW") ? 300000 : 0);
+    mock_compiling--;
+    return 0;
+}
+
+__attribute__((destructor)) static void destroy_compiler(void)
+{
+    if (mock_compiling)
+        abort();
+}
+
 CUresult cuInit(unsigned flags) { return getenv("MOCK_CUDA_BROKEN") ? 100 : 0; }
 CUresult cuDeviceGetCount(int *count) { *count = 1; return 0; }
 CUresult cuDeviceGetName(char *name) { strcpy(name, "Mock GPU"); return 0; }
@@ -289,7 +306,10 @@ CUresult cuEventDestroy_v2(CUevent event) { free(event); return 0; }
 CUresult cuMemAlloc_v2(void **address, size_t size) { return allocate(address, size, true); }
 CUresult cuMemHostAlloc(void **address, size_t size) { return allocate(address, size, false); }
 CUresult cuMemFreeHost(void *address) { return cuMemFree_v2(address); }
-CUresult cuModuleLoadDataEx(void) { READY(); return 0; }
+CUresult cuLinkCreate_v2(void) { READY(); return 0; }
+CUresult cuLinkComplete(void) { return 0; }
+CUresult cuLinkDestroy(void) { return 0; }
+CUresult cuModuleLoadData(void) { READY(); return 0; }
 CUresult cuModuleUnload(void) { return 0; }
 CUresult cuFuncSetAttribute(void) { return 0; }
 CUresult cuTexObjectCreate(void) { return CUDA_ERROR_INVALID_VALUE; }

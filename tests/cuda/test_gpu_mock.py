@@ -68,6 +68,20 @@ for kind in cl.device_type.CPU, cl.device_type.GPU:
     assert python(mocked, "-c", PLATFORM + script).split() == ["False", "True"]
 
 
+def test_exit_waits_for_the_drivers_compiler(mocked):
+    script = """
+queue = cl.CommandQueue(cl.Context(platform.get_devices(cl.device_type.GPU)))
+program = cl.Program(queue.context, "kernel void idle(global int *x, long zero) {}").build()
+program.idle(queue, (1,), None, cl.Buffer(queue.context, 0, 4), bytes(8))
+compiling = ctypes.c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "mock_compiling")
+while not compiling.value:
+    pass
+print("leaving", flush=True)
+ctypes.CDLL(None).exit(0)
+"""
+    assert python(mocked | {"MOCK_CUDA_SLOW": "1"}, "-c", PLATFORM + script) == "leaving\n"
+
+
 def test_the_algorithms_own_ptx_assembles(mocked, tmp_path):
     script = """
 import sys, numpy as np, manylane as ml
