@@ -33,7 +33,9 @@ def compare(data: Data, seconds: float) -> list[list[str]]:
     if cub:
         table.append(["cupy.sort", *_milliseconds(cub), "", "", ""])
     for name in NAMES:
-        check(name, streamed[name], answers[name]())
+        answer = answers[name]()
+        check(name, streamed[name], answer)
+        check(name, awaited[name], answer)
         times = [least_seconds(streamed[name], seconds, _BATCH)]
         times.append(least_seconds(awaited[name], seconds))
         if name in _TRANSFERS:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ from manylane.kernels.translate.types import DType
 _CPU_MAP_GROUP = 1024
 # An item adds up this many batches in turn. More would cost accuracy, and fewer, speed.
 _WIDE_ROUNDS, _NARROW_ROUNDS = 8, 32
-_CPU_BYTES_AHEAD, _GPU_BYTES_AHEAD = 64 << 10, 6 << 20
+_CPU_BYTES_AHEAD = 64 << 10
+_CACHE_SHARES = 16  # What a GPU fetches further ahead than one of these is evicted before its use.
 _RUN_BYTES = 16
-_WORD = np.dtype(np.uint64)
+_WORD, _LINE_WORDS = np.dtype(np.uint64), 16
 
 
 def map_pass(call: Call, values: Lazy, emit: Operator, dtype: DType, lead: int = 0) -> None:
@@ -83,21 +85,26 @@ def scan_pass(
     if not form.lanes:
         _scan_by_runs(call, count, types, hooks, prelude, macros)
         return
+    is_gpu = call.device.kind == "gpu"
+    if is_gpu and not prelude and item.itemsize <= 4:  # Others need too many registers.
+        form = replace(form, group=2 * form.group)
     group = form.group_for(item) if form.is_wide else form.lanes
     rows = how_many(form.tile_bytes, item)
     tiles = divide_up(count, group * rows)
     macros |= {"GROUP": group, "LANES": form.lanes, "ROWS": rows}
     run = math.gcd(rows, how_many(_RUN_BYTES, item))
     macros |= {"RUN": run, "BATCH": rows if form.is_wide else run}
-    progress = call.zeros(1 + tiles * divide_up(item.itemsize, 4), _WORD)
+    # Tiles that share a cache line would hold up each other's news while they are polled.
+    macros["SLOT"] = divide_up(item.itemsize, 4 * _LINE_WORDS) * _LINE_WORDS
+    progress = call.zeros((1 + tiles) * macros["SLOT"], _WORD)
     files = f"{prelude} scan_look_back"
-    is_gpu = call.device.kind == "gpu"
     operands: dict[str, Any] = {"count": count, "progress": progress, **hooks}
     macros |= {"TILES_AHEAD": 0, "FETCHES_TARGET": False, "HAS_PTX": is_gpu}
     # Prefetching keeps memory busy in every phase of a tile.
     if (source := _dense(arrays_read_in_step, hooks, count)) is not None:
         operands["source"] = source
-        bytes_ahead = _GPU_BYTES_AHEAD if is_gpu else _CPU_BYTES_AHEAD
+        cache_share = divide_up(call.device.cl_device.global_mem_cache_size, _CACHE_SHARES)
+        bytes_ahead = cache_share if is_gpu else _CPU_BYTES_AHEAD
         macros["TILES_AHEAD"] = divide_up(bytes_ahead, group * rows * source.dtype.itemsize)
     if not form.is_wide and (target := _dense(arrays_written, hooks, count)) is not None:
         operands["target"], macros["FETCHES_TARGET"] = target, True

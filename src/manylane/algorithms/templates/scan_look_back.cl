@@ -33,11 +33,11 @@ Item from_lane(Item item, uint lane)
     return parts.item;
 }
 
-// The first word of `progress` hands out the tiles. Each later one holds 32 bits of a tile's value
-// beside a status, so that values of any size need no fence.
+// The first SLOT words of `progress` hand out the tiles, and then each tile has as many. A word
+// holds 32 bits of the tile's value beside a status, so that values of any size need no fence.
 __global atomic_ulong *progress_of(const State *state, int tile)
 {
-    return (__global atomic_ulong *)state->progress + 1 + (long)tile * WORDS;
+    return (__global atomic_ulong *)state->progress + (tile + 1L) * SLOT;
 }
 
 void publish(const State *state, int tile, Item item, ulong status)
@@ -230,15 +230,23 @@ void prefetch_tile(const State *state, int tile)
 #endif
 }
 
+// NVIDIA's GPUs start groups in the order of their ids, as CUB's scan assumes too.
+int claim_tile(const State *state, __local Shared *shared)
+{
+    if (get_local_id(0) == 0) {
+        shared->tile = HAS_PTX ? get_group_id(0) : atomic_inc((__global uint *)state->progress);
+        shared->nearest = GROUP;
+    }
+    if (HAS_PTX)
+        return get_group_id(0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return shared->tile;
+}
+
 void run(const State *state, __local Shared *shared)
 {
     prefetch_tile(state, get_group_id(0) + TILES_AHEAD);
-    if (get_local_id(0) == 0) {
-        shared->tile = atomic_inc((__global uint *)state->progress);
-        shared->nearest = GROUP;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    int tile = shared->tile;
+    int tile = claim_tile(state, shared);
     bool is_full = tile < state->count / TILE;
     Item rows[ROWS], total = is_full ? scan_rows(state, tile, true, rows)
                                      : scan_rows(state, tile, false, rows);
