@@ -65,11 +65,13 @@ def compare_rounds(devices: list[ml.OpenCLDevice]) -> None:
         click.echo(f"| {device.platform}, -k {loops} | {cells} | {texts} |")
 
 
-def _copy_all(device: ml.OpenCLDevice, host: NDArray[Any], rows: int, uploads: bool) -> None:
-    buffer, events = device.allocate(rows * host.itemsize), []
-    for start in range(0, len(host), rows):
-        ends: Any = (buffer, host[start : start + rows])[:: 1 if uploads else -1]
-        events.append(cl.enqueue_copy(device.queue, ends[0], ends[1], is_blocking=False))
+def _copy_all(device: ml.OpenCLDevice, rows: int, up: Any = None, down: Any = None) -> None:
+    """Upload one array in chunks, download another, or do both at once."""
+    buffers, events = [device.allocate(4 * rows) for _ in range(2)], []
+    for start in range(0, len(down if up is None else up), rows):
+        pairs: Any = [] if up is None else [(buffers[0], up[start : start + rows])]
+        pairs += [] if down is None else [(down[start : start + rows], buffers[1])]
+        events += [cl.enqueue_copy(device.queue, *ends, is_blocking=False) for ends in pairs]
 
 
 def compare_stream(
@@ -82,16 +84,17 @@ def compare_stream(
 ) -> None:
     """Print the rate of each stage alone, of the stream, and its share of the slowest stage's."""
     x, scratch = source(), ml.zeros(rows, np.float32)
-    stages = {}
+    stages, both = {}, 0.0
     if device.shares_host_memory:
         stages["kernel"] = _least(lambda: churn[len(x)](source(), out, turns), device)
     else:
         resident, chunks = ml.full(rows, 1, np.float32), range(len(x) // rows)
         launch = functools.partial(churn[rows], resident, scratch, turns)
-        stages["upload"] = _least(lambda: _copy_all(device, source(), rows, True), device)
+        stages["upload"] = _least(lambda: _copy_all(device, rows, up=source()), device)
         stages["kernel"] = _least(lambda: [launch() for _ in chunks], device)
         if out is not None:
-            stages["download"] = _least(lambda: _copy_all(device, out, rows, False), device)
+            stages["download"] = _least(lambda: _copy_all(device, rows, down=out), device)
+            both = _least(lambda: _copy_all(device, rows, source(), out), device)
 
     options: dict[str, Any] = {"args": [scratch, turns]}
     if out is not None:
@@ -102,6 +105,7 @@ def compare_stream(
         raise click.ClickException(f"the result of '{name}' is wrong")
     rates = ", ".join(f"{stage} {x.nbytes / each / 1e9:.1f}" for stage, each in stages.items())
     share = max(stages.values()) / seconds
+    rates += f"; up and down at once {x.nbytes / both / 1e9:.1f}" if both else ""
     click.echo(f"| {name} | {rates} | {x.nbytes / seconds / 1e9:.1f} | {share:.0%} |")
 
 
@@ -126,7 +130,7 @@ def main(device: str, peer: str | None, size: int, chunks: list[int], turns: int
     x, out = np.ones((2, size << 18), np.float32)
     click.echo("\n| ml.stream | stages alone, GB/s | stream, GB/s | of the slowest stage |")
     with found[0] as chosen, tempfile.NamedTemporaryFile() as file:
-        for chunk in chunks or [min(max(size // 64, 4), 64)]:
+        for chunk in chunks or [min(size, 64)]:
             if size % chunk:
                 raise click.UsageError(f"{size} MiB are no whole number of chunks of {chunk}")
             cases: dict[str, Any] = {"short kernel": (out, 0), "long kernel": (out, turns)}

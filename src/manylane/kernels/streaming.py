@@ -18,9 +18,9 @@ from manylane.kernels.host.devices import Device, OpenCLDevice
 from manylane.kernels.host.memory import Strided, usable_dtype
 from manylane.kernels.host.pipeline import Pipeline
 
-# Below the least, a chunk's fixed costs show. The first upload and the last download overlap
-# nothing, so there should be many chunks.
-_LEAST_BYTES, _MOST_BYTES, _ENOUGH_CHUNKS = 4 << 20, 64 << 20, 64
+# Each chunk has fixed costs, and the first upload and the last download overlap nothing. The two
+# balance near the geometric mean of the least size and the whole.
+_LEAST_BYTES, _MOST_BYTES = 4 << 20, 64 << 20
 _ROUND_ROWS = 1024
 
 Chunks = tuple[NDArray[Any], ...]
@@ -168,7 +168,8 @@ def _default_rows(device: Device, arrays: Sequence[Output], total: int | None, d
     ]
     rows = _MOST_BYTES // max(widths)
     if total is not None:
-        rows = min(rows, max(total // _ENOUGH_CHUNKS, _LEAST_BYTES // max(widths)))
+        least = _LEAST_BYTES // max(widths)
+        rows = min(rows, max(math.isqrt(total * least), least))
     if isinstance(device, OpenCLDevice):
         rows = min(rows, device.cl_device.global_mem_size // 4 // depth // sum(widths))
     return rows - rows % _ROUND_ROWS or max(rows, 1)

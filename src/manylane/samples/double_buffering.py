@@ -56,12 +56,14 @@ class Exchange:
         constants = self.words // 4, self.loops, results
         records = queue.properties & cl.command_queue_properties.PROFILING_ENABLE
         self.steps, marks, upcoming = [], [], self.map(0)
+        readers: list[list[cl.Event]] = [[], []]
 
         for round_ in counter:
             marks.append(time.perf_counter())
             for turn in 2 * round_, 2 * round_ + 1:
                 host, is_mapped = upcoming
-                is_mapped.wait()
+                # NVIDIA's driver completes such a map while the buffer is still in use.
+                cl.wait_for_events([is_mapped, *readers[turn % 2]])
                 start = time.perf_counter()
                 host.fill(value_of(turn))
                 end = time.perf_counter()
@@ -73,6 +75,7 @@ class Exchange:
                 unmap = host.base.release(queue)
                 sizes = (self.items,), (WAVEFRONT,)
                 kernel = self.reduce(queue, *sizes, self.buffers[turn % 2], *constants, turn)
+                readers[turn % 2] = [kernel]
                 queue.flush()
                 if not self.overlaps:
                     queue.finish()
