@@ -31,12 +31,18 @@ def make_package(folder, machine=None):
     return package
 
 
-@pytest.mark.parametrize("machine", [None, platform.machine()], ids=["sdist", "manylinux"])
-def test_a_fresh_install_runs_the_sample(machine, tmp_path):
+@pytest.mark.parametrize("form", ["sdist", "manylinux", "git"])
+def test_a_fresh_install_runs_the_sample(form, tmp_path):
+    if form != "git":
+        package = make_package(tmp_path, platform.machine() if form == "manylinux" else None)
+    elif (ROOT / ".git").exists():
+        package = f"manylane @ git+{ROOT.as_uri()}"
+    else:
+        pytest.skip("not in a clone")
     scripts = tmp_path / "an environment" / "bin"
     venv.create(scripts.parent, with_pip=True)
     install = [scripts / "python", "-m", "pip", "install", "--quiet"]
-    subprocess.run([*install, make_package(tmp_path, machine)], check=True)
+    subprocess.run([*install, package], cwd="/", check=True)
 
     def manylane(*arguments, **environment):
         environment |= {"PATH": "", "HOME": str(tmp_path)}

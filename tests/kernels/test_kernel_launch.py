@@ -115,9 +115,13 @@ def test_bad_arguments(cpu):
 
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
 def test_an_annotation_may_name_what_is_never_imported(cpu):
+    @ml.function
+    def put(out: Tensor, value: np.int8, at=0):  # noqa: F821
+        out[at] = value
+
     @ml.kernel
     def store(out: Tensor, value: np.uint8):  # noqa: F821
-        out[0] = value
+        put(out, value)
 
     store[1](out := np.zeros(1), 2.5)
     assert out[0] == 2

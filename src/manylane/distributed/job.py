@@ -16,7 +16,7 @@ try:
     from mpi4py import MPI
 except (ImportError, RuntimeError) as error:
     raise ImportError(
-        "manylane.distributed needs mpi4py and an MPI library: pip install 'manylane[mpi]', "
+        "manylane.distributed needs mpi4py and an MPI library: pip install mpi4py, "
         f"and mpich too if the system has none ({error})"
     ) from None
 

@@ -19,7 +19,7 @@ from manylane.kernels.host.placement import choose_device
 from manylane.kernels.host.plain import run_plain
 from manylane.kernels.host.staging import TransferWatch, run_staged
 from manylane.kernels.host.variants import Settings, Variant, Variants
-from manylane.kernels.language.functions import Annotations, unwrap
+from manylane.kernels.language.functions import Annotations, signature_of, unwrap
 from manylane.kernels.translate.source import source_of
 
 Parameters = ParamSpec("Parameters")
@@ -43,7 +43,7 @@ class Kernel(Generic[Parameters]):
             raise TypeError(f"a kernel is made from a def or a lambda, not {function!r}")
         functools.update_wrapper(self, self.function)
         self._name, self._settings = self.function.__name__, settings
-        self._signature = inspect.signature(self.function, follow_wrapped=False)
+        self._signature = signature_of(self.function, follow_wrapped=False)
         self._annotations = Annotations.of(self.function)
         self._variants = Variants(self.function, settings)
         self._watch = TransferWatch(self._name)

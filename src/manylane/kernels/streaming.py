@@ -1,6 +1,5 @@
 """`ml.stream`: pushes host data through a kernel in chunks, with the transfers overlapped."""
 
-import inspect
 import itertools
 import math
 import operator
@@ -17,6 +16,7 @@ from manylane.kernels.host import devices
 from manylane.kernels.host.devices import Device, OpenCLDevice
 from manylane.kernels.host.memory import Strided, usable_dtype
 from manylane.kernels.host.pipeline import Pipeline
+from manylane.kernels.language.functions import signature_of
 
 # Each chunk has fixed costs, and the first upload and the last download overlap nothing. The two
 # balance near the geometric mean of the least size and the whole.
@@ -179,7 +179,7 @@ def _runner(step: Any, args: Sequence[Any]) -> Callable[[int, int, list[DeviceAr
     is_kernel = hasattr(step, "__getitem__")
     function = step.function if isinstance(step, Kernel) else step
     try:
-        names = list(inspect.signature(function).parameters)
+        names = list(signature_of(function).parameters)
     except (TypeError, ValueError):
         names = []
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from manylane.kernels.errors import Span
 from manylane.kernels.host import devices
 from manylane.kernels.host.devices import PYTHON, Device, selection
+from manylane.kernels.language.functions import signature_of
 from manylane.omp import runtime
 from manylane.omp.directives import Directive, parse_directive
 
@@ -62,7 +63,7 @@ class omp:  # noqa: N801
     def __call__(self, function: Function) -> Function:
         if self._text.split()[:2] not in (["declare", "simd"], ["declare", "target"]):
             raise TypeError("only 'declare simd' and 'declare target' can decorate a function")
-        check_declaration(self._directive, list(inspect.signature(function).parameters))
+        check_declaration(self._directive, list(signature_of(function).parameters))
         return function
 
 

@@ -17,7 +17,7 @@ from manylane.kernels.errors import KernelError
 from manylane.kernels.host.arguments import walk
 from manylane.kernels.host.interop import borrow
 from manylane.kernels.host.memory import Strided
-from manylane.kernels.language.functions import Annotations
+from manylane.kernels.language.functions import Annotations, signature_of
 from manylane.kernels.translate import Options, reports
 from manylane.kernels.translate.source import source_of
 from manylane.kernels.translate.types import Static, Type
@@ -146,7 +146,7 @@ class _Variant:
 class _Dispatcher:
     def __init__(self, function: FunctionType, options: JitOptions) -> None:
         self.function, self.options = function, options
-        self.signature, self.annotations = inspect.signature(function), Annotations.of(function)
+        self.signature, self.annotations = signature_of(function), Annotations.of(function)
         self.names = list(self.signature.parameters)
         kinds = {each.kind for each in self.signature.parameters.values()}
         if inspect.Parameter.VAR_KEYWORD in kinds:

@@ -66,11 +66,22 @@ class Annotations:
 _NONE = Annotations({}, {})
 
 
-def _written(target: Callable[..., Any]) -> dict[str, Any]:
-    if sys.version_info >= (3, 14):  # An annotation may name what only type checkers import.
-        import annotationlib
+def signature_of(target: Callable[..., Any], follow_wrapped: bool = True) -> inspect.Signature:
+    """Inspect a user's function, whose annotations may name what only type checkers import."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
 
-        return annotationlib.get_annotations(target, format=annotationlib.Format.FORWARDREF)
+        return inspect.signature(
+            target, follow_wrapped=follow_wrapped, annotation_format=Format.FORWARDREF
+        )
+    return inspect.signature(target, follow_wrapped=follow_wrapped)
+
+
+def _written(target: Callable[..., Any]) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format, get_annotations
+
+        return get_annotations(target, format=Format.FORWARDREF)
     return inspect.get_annotations(target)
 
 
@@ -101,7 +112,7 @@ def function(target: Callable[Parameters, Result]) -> Callable[Parameters, Resul
 
     Arguments and results annotated with a number type are converted to it, in both uses.
     """
-    annotations, signature = Annotations.of(target), inspect.signature(target)
+    annotations, signature = Annotations.of(target), signature_of(target)
     if not annotations.numbers and not annotations.arrays:
         return target
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from manylane.kernels.errors import KernelError, RefusalError
-from manylane.kernels.language.functions import Annotations
+from manylane.kernels.language.functions import Annotations, signature_of
 from manylane.kernels.translate import c
 from manylane.kernels.translate.functions import define_function
 from manylane.kernels.translate.generators import Comprehension, as_loop, iterable
@@ -115,7 +115,7 @@ def _call_object(t: Translator, target: Any, arguments: list[Value], keywords: K
         named = {key: _item(t, target.keywords, key) for key in target.keywords}
         return _call_object(t, target.func, [*fixed, *arguments], named | keywords)
     if isinstance(target, type) and issubclass(target, tuple) and hasattr(target, "_fields"):
-        bound = _bind(name, inspect.signature(target), arguments, keywords)
+        bound = _bind(name, signature_of(target), arguments, keywords)
         bound.apply_defaults()
         fields = (v if isinstance(v, Value) else static(v) for v in bound.arguments.values())
         return compound(Kind.TUPLE, fields, target)
@@ -143,7 +143,7 @@ def _item(t: Translator, mapping: dict[str, Any], key: str) -> Value:
 
 
 def _default(t: Translator, definition: Definition, name: str) -> Value:
-    default = inspect.signature(definition.function, follow_wrapped=False).parameters[name].default
+    default = signature_of(definition.function, follow_wrapped=False).parameters[name].default
     return t.unit.capture((id(definition.function), name), lambda: default, name)
 
 
