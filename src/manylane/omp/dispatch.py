@@ -35,7 +35,7 @@ from manylane.omp.arguments import (
 from manylane.omp.native import load_program
 from manylane.omp.report import Report, describe
 from manylane.omp.translate.program import ENTRY, FREE, Program, translate_program
-from manylane.omp.translate.translator import ARENA, HEADER_WORDS, Facts
+from manylane.omp.translate.unit import ARENA, HEADER_WORDS, Facts
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result", covariant=True)

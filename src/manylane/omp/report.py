@@ -1,6 +1,6 @@
 """Says, line by line, what became of a function's directives."""
 
-from manylane.omp.translate.translator import HostUnit
+from manylane.omp.translate.unit import HostUnit
 
 
 class Report(str):

@@ -17,10 +17,10 @@ from manylane.omp.translate.liveness import live_after, names_read
 from manylane.omp.translate.translator import HostTranslator
 
 _MOST_BYTES = 4096
-_FILLS = {
-    **dict.fromkeys((np.empty, np.empty_like)),
-    **dict.fromkeys((np.zeros, np.zeros_like), 0),
-    **dict.fromkeys((np.ones, np.ones_like), 1),
+_FILLS: dict[object, int | None] = {
+    getattr(np, name + suffix): fill
+    for name, fill in (("empty", None), ("zeros", 0), ("ones", 1))
+    for suffix in ("", "_like")
 }
 
 

@@ -19,7 +19,7 @@ from manylane.omp.arguments import Packed, map_items, unpack, words_in
 from manylane.omp.offload.host import ON_HOST, Map, Site
 from manylane.omp.offload.launch import Launch
 from manylane.omp.offload.mapping import Mapping, Table, table_of
-from manylane.omp.translate.translator import CALL_BACK, DEVICE_COUNT, HEADER_WORDS, SYNCHRONISE
+from manylane.omp.translate.unit import CALL_BACK, DEVICE_COUNT, HEADER_WORDS, SYNCHRONISE
 
 Maps = list[tuple[Map, NDArray[Any]]]
 

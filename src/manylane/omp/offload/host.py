@@ -17,10 +17,12 @@ from manylane.omp.offload.arrays import HostOnlyError
 from manylane.omp.offload.version import Version, changed_in, make_version, merged
 from manylane.omp.translate import markers, statements
 from manylane.omp.translate.facts import Construct
+from manylane.omp.translate.frames import steady
 from manylane.omp.translate.iterations import Level
 from manylane.omp.translate.liveness import literal_directive, names_read
 from manylane.omp.translate.sharing import all_assigned
-from manylane.omp.translate.translator import CALL_BACK, HostTranslator, Notes, header_word, steady
+from manylane.omp.translate.translator import HostTranslator
+from manylane.omp.translate.unit import CALL_BACK, Notes, header_word
 
 ON_HOST = -1
 """The device's number when an `if` clause is false."""

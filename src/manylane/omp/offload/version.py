@@ -72,14 +72,14 @@ class Version:
 
 
 @functools.cache
-def _limits(device: OpenCLDevice) -> tuple[int, int, list[int]]:
+def _limits(device: OpenCLDevice) -> tuple[int, int, Sequence[int]]:
     """Return how many groups fill a device, their size, and their longest sides."""
     facts = device.cl_device
     size = min(LARGEST_TEAM, facts.max_work_group_size)
     return _GROUPS_PER_UNIT * facts.max_compute_units, size, facts.max_work_item_sizes
 
 
-def _striding_grid(counts: Sequence[int], groups: int, size: int, sides: list[int]) -> Any:
+def _striding_grid(counts: Sequence[int], groups: int, size: int, sides: Sequence[int]) -> Any:
     """Deal the work-items of a group, and then the groups, to the innermost loops first."""
     whole, group = [], []
     for count, longest in zip(counts, sides, strict=False):

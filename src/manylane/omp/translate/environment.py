@@ -12,9 +12,10 @@ from manylane.kernels.translate.values import Value, static
 from manylane.omp.directives import Directive, variable_of
 from manylane.omp.translate import library
 from manylane.omp.translate.facts import Sharing
+from manylane.omp.translate.frames import names_in
 from manylane.omp.translate.markers import Marker, critical, fixed
 from manylane.omp.translate.reductions import Reducer, find_reducer
-from manylane.omp.translate.translator import HostTranslator, names_in
+from manylane.omp.translate.translator import HostTranslator
 
 
 class Environment:
@@ -86,6 +87,15 @@ class Environment:
         marker.variables("lastprivate", self.codes(last))
         for operands in self.reductions if reduces else ():
             marker.clause("reduction", *operands)
+
+    def capture(self, marker: Marker, earlier: set[str]) -> None:
+        """Have a task copy each of the `earlier` C variables that it uses and does not share."""
+        t, sharing, shared = self.t, self.sharing, self.shared()
+        listed = sharing.private | sharing.firstprivate | sharing.lastprivate | sharing.reduction
+        others = t.slots(listed | sharing.arrays.keys() | t.threadprivate).union(shared)
+        used = names_in(marker.body) & earlier.union(t.unit.ambients)
+        marker.variables("shared", shared)
+        marker.variables("firstprivate", sorted(used - others))
 
     def copy_arrays(self) -> dict[str, Value]:
         """Copy the elements of each firstprivate array."""

@@ -30,16 +30,8 @@ from manylane.kernels.translate.types import (
 from manylane.kernels.translate.values import NONE, Value, compound, convert, static
 from manylane.omp import api
 from manylane.omp.translate.markers import fixed
-from manylane.omp.translate.translator import (
-    ALLOCATED,
-    CALL_BACK,
-    DEVICE_COUNT,
-    HOST_BUILTINS,
-    HOST_METHODS,
-    SYNCHRONISE,
-    HostTranslator,
-    header_word,
-)
+from manylane.omp.translate.translator import HOST_BUILTINS, HOST_METHODS, HostTranslator
+from manylane.omp.translate.unit import ALLOCATED, CALL_BACK, DEVICE_COUNT, SYNCHRONISE, header_word
 
 _DOUBLE = static(np.float64)
 _SIZE = python_int(0, limits(INT64)[1])

@@ -10,7 +10,8 @@ from manylane.kernels.translate.types import BOOL, INT
 from manylane.kernels.translate.values import Value, convert, truth
 from manylane.kernels.translate.writer import Block, Line
 from manylane.omp.directives import Directive
-from manylane.omp.translate.translator import ARENA, HostTranslator, header_word
+from manylane.omp.translate.translator import HostTranslator
+from manylane.omp.translate.unit import ARENA, header_word
 
 
 @dataclass

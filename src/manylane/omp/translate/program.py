@@ -24,17 +24,10 @@ from manylane.kernels.translate.values import build
 from manylane.omp.api import ROUTINES
 from manylane.omp.arguments import can_unpack, words_of
 from manylane.omp.translate import library, statements, whole_arrays
+from manylane.omp.translate.frames import pointers_in
 from manylane.omp.translate.routines import Routine, define_routine
-from manylane.omp.translate.translator import (
-    ARENA,
-    HEAP,
-    TEAM,
-    Facts,
-    HostTranslator,
-    HostUnit,
-    header_word,
-    pointers_in,
-)
+from manylane.omp.translate.translator import HostTranslator
+from manylane.omp.translate.unit import ARENA, HEAP, TEAM, Facts, HostUnit, header_word
 
 __all__ = ["ENTRY", "FREE", "Program", "library", "statements", "translate_program", "whole_arrays"]
 

@@ -18,15 +18,9 @@ from manylane.kernels.translate.types import (
 )
 from manylane.kernels.translate.unit import Definition
 from manylane.kernels.translate.values import NONE, Value, convert
-from manylane.omp.translate.translator import (
-    HEAP,
-    TEAM,
-    HostTranslator,
-    HostUnit,
-    UnknownResultError,
-    cover,
-    steady,
-)
+from manylane.omp.translate.frames import cover, steady
+from manylane.omp.translate.translator import HostTranslator, UnknownResultError
+from manylane.omp.translate.unit import HEAP, TEAM, HostUnit
 
 _DEPTH_LIMIT = 16
 

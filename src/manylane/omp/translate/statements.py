@@ -16,11 +16,13 @@ from manylane.kernels.translate.values import NONE, Value, convert
 from manylane.omp.api import check_declaration, omp
 from manylane.omp.directives import Directive, parse_directive
 from manylane.omp.offload.device import translate_on_device
-from manylane.omp.translate import markers
+from manylane.omp.translate import markers, tasks, teams, threads
 from manylane.omp.translate.atomics import translate_atomic
 from manylane.omp.translate.constructs import Construction
 from manylane.omp.translate.facts import Construct, Sharing
+from manylane.omp.translate.frames import Frame
 from manylane.omp.translate.liveness import STANDALONE
+from manylane.omp.translate.loops import run_chunk
 from manylane.omp.translate.nesting import (
     CANCELLED,
     LOOPS,
@@ -30,10 +32,11 @@ from manylane.omp.translate.nesting import (
     loops_of,
 )
 from manylane.omp.translate.sharing import decide_sharing
-from manylane.omp.translate.tasks import pin_for_task
-from manylane.omp.translate.translator import Frame, HostTranslator, Notes
+from manylane.omp.translate.translator import HostTranslator
+from manylane.omp.translate.unit import Notes
 
 _MOST_DOACROSS_LOOPS = 16
+_LEAVES = threads.LEAVES | tasks.LEAVES | teams.LEAVES
 
 
 @context(omp)
@@ -152,14 +155,14 @@ def construct(
             with t.at(statement):
                 raise RefusalError("this is in no section", 'put it in: with omp("section"):')
     if {"task", "taskloop"} & set(directive.leaves):
-        pin_for_task(t, node, directive, sharing)
+        tasks.pin_for_task(t, node, directive, sharing)
     private = sharing.private | sharing.firstprivate | sharing.lastprivate | sharing.reduction
     frame = Frame(node, directive, dict.fromkeys(sorted(sharing.pinned)), private=private)
     notes: list[str] = []
 
     def translate() -> None:
         construction = Construction(t, node, directive, sharing, loops)
-        construction.emit(body or functools.partial(t.run, node.body))
+        _emit(construction, body or functools.partial(t.run, node.body))
         notes[:] = construction.notes[::-1]
 
     t.frames.append(frame)
@@ -172,6 +175,27 @@ def construct(
         for each in directive.each("reduction")
     )
     t.unit.notes[directive.at] = Notes(directive.name, [*notes, *sharing.notes()])
+
+
+def _emit(it: Construction, block: Callable[[], None]) -> None:
+    """Open each leaf around those after it."""
+    t, departures = it.t, it.t.departures
+    with contextlib.ExitStack() as stack:
+        for leaf in it.leaves:
+            if leaf != "simd":
+                stack.enter_context(contextlib.contextmanager(_LEAVES[leaf])(it))
+        if it.nest:
+            run_chunk(it, it.nest)
+        elif "sections" in it.leaves:
+            threads.each_section(it)
+        else:
+            block()
+            threads.broadcast(it)
+    it.environment.leave()
+    if t.departures > departures:
+        it.frame.is_checked |= "parallel" in it.leaves
+        if it.waits:
+            it.directive.refuse("a loop with ordered(n) cannot raise", "check beforehand")
 
 
 def block(t: HostTranslator, node: ast.With, directive: Directive) -> None:

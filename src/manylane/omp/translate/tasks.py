@@ -1,22 +1,15 @@
-"""What tasks need beyond other constructs: they outlive their creator's statement."""
+"""`task` and `taskloop`, which outlive their creator's statement."""
 
 import ast
+import contextlib
 
-from manylane.kernels.translate.assignments import place_of
-from manylane.kernels.translate.memory import Place
 from manylane.kernels.translate.types import Kind
-from manylane.kernels.translate.values import Value
 from manylane.omp.directives import Directive
-from manylane.omp.translate.environment import Environment
+from manylane.omp.translate.constructs import Construction, Leaf
 from manylane.omp.translate.facts import Sharing
-from manylane.omp.translate.markers import Marker
+from manylane.omp.translate.markers import marked
 from manylane.omp.translate.sharing import all_assigned
-from manylane.omp.translate.translator import HostTranslator, names_in
-
-_FLAGS = {"in": 1, "out": 3, "inout": 3}
-
-Dependence = tuple[str, int]
-"""An address, and libomp's flags for how a task uses what is there."""
+from manylane.omp.translate.translator import HostTranslator
 
 
 def pin_for_task(t: HostTranslator, node: ast.With, directive: Directive, sharing: Sharing) -> None:
@@ -33,44 +26,30 @@ def pin_for_task(t: HostTranslator, node: ast.With, directive: Directive, sharin
         next(homes, t.frames[0]).pins.setdefault(name, None)
 
 
-def dependences_of(t: HostTranslator, directive: Directive) -> list[Dependence]:
-    """Evaluate the `depend` clauses. An array, or a section, stands for its first element."""
-    found = []
-    for clause in directive.each("depend"):
-        if clause.kind not in _FLAGS:
-            clause.refuse(f"depend({clause.kind}) is for 'ordered'", "use in, out or inout")
-        for item in clause.items:
-            if address := _address(t, item):
-                name = t.declare("long", "dependence")
-                t.emit(f"{name} = (long)({address});")
-                found.append((name, _FLAGS[clause.kind]))
-    return found
+def _task(it: Construction, leaf: str = "task") -> Leaf:
+    it.t.spawns_tasks()
+    with it.construct("task", leaf, reduces=True) as marker:
+        marker.numbers("if", it.conditions[leaf])
+        marker.numbers("final", it.is_final)
+        marker.numbers("priority", it.numbers["priority"])
+        for address, flags in it.dependences:
+            marker.numbers("depend", address, 1, flags)
+        yield
+    it.notes.append("runs as a task" if leaf == "task" else "its iterations run as tasks")
 
 
-def _address(t: HostTranslator, item: ast.expr) -> str | None:
-    if isinstance(item, ast.Name) and t.owner(item.id) and item.id not in t.scope.variables:
-        return None  # Its type, and so its place, is known in the next translation.
-    with t.at(item):
-        found: Place | Value = t.evaluate(item) if isinstance(item, ast.Name) else place_of(t, item)
-    if isinstance(found, Place):
-        return found.address.code
-    if found.kind in (Kind.ARRAY, Kind.RECORD):
-        return found.items[0].code
-    return next((f"&{leaf.code}" for leaf in found.leaves()), None)
+def _taskloop(it: Construction) -> Leaf:
+    t, is_grouped = it.t, not it.directive.find("nogroup")
+    if it.numbers["grainsize"] and it.numbers["num_tasks"]:
+        it.directive.refuse("grainsize and num_tasks exclude each other", "remove one")
+    with contextlib.ExitStack() as stack:
+        if is_grouped:
+            stack.enter_context(marked(t, "taskgroup"))
+        marker = stack.enter_context(marked(t, "taskloop"))
+        marker.numbers("grainsize", it.numbers["grainsize"])
+        marker.numbers("num_tasks", it.numbers["num_tasks"])
+        with t.catching(), it.chunks(marker):
+            yield from _task(it, "taskloop")
 
 
-def add_dependences(marker: Marker, dependences: list[Dependence]) -> None:
-    """Give a task its `depend` clauses."""
-    for address, flags in dependences:
-        marker.numbers("depend", address, 1, flags)
-
-
-def capture(t: HostTranslator, marker: Marker, environment: Environment, earlier: set[str]) -> None:
-    """Have a task copy each of the `earlier` C variables that it uses and does not share."""
-    sharing = environment.sharing
-    shared = environment.shared()
-    listed = sharing.private | sharing.firstprivate | sharing.lastprivate | sharing.reduction
-    others = t.slots(listed | sharing.arrays.keys() | t.threadprivate).union(shared)
-    used = names_in(marker.body) & earlier.union(t.unit.ambients)
-    marker.variables("shared", shared)
-    marker.variables("firstprivate", sorted(used - others))
+LEAVES = {"task": _task, "taskloop": _taskloop}

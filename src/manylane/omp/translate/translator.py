@@ -2,172 +2,31 @@
 
 import ast
 import contextlib
-import copy
-import functools
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar
 
-from manylane.kernels.errors import RefusalError, Span
+from manylane.kernels.errors import RefusalError
 from manylane.kernels.translate import c
 from manylane.kernels.translate.reports import LOG
 from manylane.kernels.translate.translator import BUILTINS, METHODS, Translator, UnboundError
 from manylane.kernels.translate.types import (
-    INT,
-    Compound,
-    Kind,
-    Pointer,
     Type,
-    as_scalar,
-    scalar,
-    widen,
     without_ranges,
 )
-from manylane.kernels.translate.unit import Definition, Unit
+from manylane.kernels.translate.unit import Definition
 from manylane.kernels.translate.values import Value
-from manylane.kernels.translate.writer import Block, Line, flatten
-from manylane.omp.directives import Directive
-from manylane.omp.translate.facts import Construct
-
-TEAM, HEAP = "py_team", "py_heap"
-ALLOCATED = "allocated memory"
-
-# The words before the log: the list of what outlives the call, and the way back into Python.
-ARENA, CALL_BACK, DEVICE_COUNT = range(3)
-HEADER_WORDS = 8
-SYNCHRONISE = -1
-"""In place of the number of a target directive: a call back to wait for the devices."""
-
-_COMPOUND = (ast.For, ast.While, ast.With, ast.Lambda, ast.FunctionDef)
+from manylane.kernels.translate.writer import Block, Line
+from manylane.omp.translate.frames import Frame, Heap, cover, pointers_in
+from manylane.omp.translate.signs import versions_by_sign
+from manylane.omp.translate.unit import TEAM, HostUnit
 
 HOST_BUILTINS: dict[object, Callable[..., Value]] = {}
 HOST_METHODS: dict[tuple[object, str], object] = {}
 
 
-def header_word(index: int) -> str:
-    """Spell one of the words before the log."""
-    return f"{LOG}[{index - HEADER_WORDS}]"
-
-
-class Facts(NamedTuple):
-    """What holds for every call of one translation."""
-
-    are_disjoint: bool
-    are_small: bool
-    fastmath: bool
-
-
-@dataclass
-class Notes:
-    """What `report` says of one directive."""
-
-    directive: str
-    lines: list[str]
-
-
-@dataclass
-class HostUnit(Unit):
-    """One program for the host."""
-
-    facts: Facts = Facts(False, False, False)  # noqa: RUF009
-    constructs: int = 0
-    routines: dict[Hashable, Any] = field(default_factory=dict)
-    active: list[Any] = field(default_factory=list)
-    names: set[str] = field(default_factory=set)
-    renamed: dict[str, str] = field(default_factory=dict)
-    """The Python variables whose names C has another use for, by their names in C."""
-    cut_paths: int = 0
-    """How often a path was given up, at a recursive call whose result is not known yet."""
-    notes: dict[Span, Notes] = field(default_factory=dict)
-    vector_loops: dict[int, Span] = field(default_factory=dict)
-    reductions: dict[str, Directive] = field(default_factory=dict)
-    directives: dict[ast.AST, Construct] = field(default_factory=dict)
-    targets: list[Any] = field(default_factory=list)
-    uses_devices: bool = False
-    queries: int = 0
-    """How many calls ask for the number of a thread or a team."""
-
-
 class UnknownResultError(Exception):
     """A recursive call comes before any `return` that could tell the type of its result."""
-
-
-@dataclass(eq=False)
-class Frame:
-    """A function's body or a directive's block.
-
-    A *pinned* variable keeps one type, and so one place in memory, throughout the frame: another
-    thread, or another iteration, reads what is assigned to it. The block is translated again until
-    each type covers all that is assigned. A `fresh` variable hides the one outside.
-    """
-
-    node: ast.AST
-    directive: Directive | None = None
-    pins: dict[str, Type | None] = field(default_factory=dict)
-    fresh: set[str] = field(default_factory=set)
-    private: set[str] = field(default_factory=set)
-    is_checked: bool = False
-    """For a team: whether threads may leave early, so that barriers must let the others follow."""
-    ranges: list[tuple[str, Value]] = field(default_factory=list)
-    """The loops whose iterations may wait for each other."""
-    is_cancelled: bool = False
-    thread_limit: str | None = None
-
-    @property
-    def leaves(self) -> tuple[str, ...]:
-        return self.directive.leaves if self.directive else ()
-
-
-@dataclass
-class Heap:
-    """The list of what one function or construct allocates, and where it may be collected."""
-
-    name: str
-    depth: int
-    uses: int = 0
-    keeps: bool = False
-    """Whether other threads or tasks may hold its blocks, so that none can be freed here."""
-    collections: list[tuple[Block, Line]] = field(default_factory=list)
-
-
-def steady(type_: Type) -> Type:
-    """Return the type of any value like this one."""
-    if number := as_scalar(type_):
-        return INT if number.weak and number.kind == "i" else scalar(number.dtype, number.weak)
-    if isinstance(type_, Compound) and type_.kind is Kind.TUPLE:
-        return replace(type_, items=tuple(map(steady, type_.items)))
-    return type_
-
-
-def cover(before: Type | None, after: Type) -> Type:
-    """Return a type for both, which further values will soon stop changing."""
-    return steady(after if before is None else widen(before, after))
-
-
-def names_in(block: Block) -> set[str]:
-    """Return the C names that a block mentions."""
-    return {name for line in flatten(block) for name in c.identifiers(line.text)}
-
-
-def pointers_in(*values: Value) -> list[str]:
-    """Return the addresses in some values that may lead into allocated memory."""
-    leaves = (leaf for value in values for leaf in value.leaves())
-    return [n.code for n in leaves if isinstance(n.type, Pointer) and ALLOCATED in n.type.origins]
-
-
-@functools.lru_cache(maxsize=1024)
-def _split_by_sign(loop: ast.For) -> list[ast.stmt]:
-    name, twin = f"start_{loop.lineno}_", copy.deepcopy(loop)
-    assignment, choice = ast.parse(f"{name} = 0\nif {name} >= 0: pass").body
-    assert isinstance(assignment, ast.Assign)
-    assert isinstance(choice, ast.If) and isinstance(twin.iter, ast.Call)
-    for node in (*ast.walk(assignment), *ast.walk(choice)):
-        ast.copy_location(node, loop.iter)
-    assignment.value = twin.iter.args[0]
-    twin.iter.args[0] = ast.copy_location(ast.Name(name, ast.Load()), assignment.value)
-    choice.body, choice.orelse = [twin], [copy.deepcopy(twin)]
-    return [assignment, choice]
 
 
 class HostTranslator(Translator):
@@ -263,7 +122,7 @@ class HostTranslator(Translator):
             if isinstance(statement, ast.For):
                 self._sequences.add(statement.iter)
             try:
-                super().run(self._versions(statement))
+                super().run(versions_by_sign(self, statement))
             except UnknownResultError:
                 self.unit.cut_paths += 1
                 self.scope.reachable = False
@@ -273,27 +132,6 @@ class HostTranslator(Translator):
                 self.scope.reachable = False
             if heap.uses > uses and self.loops and self.scope.reachable:
                 self.collect(*self.scope.variables.values())
-
-    def _versions(self, loop: ast.stmt) -> list[ast.stmt]:
-        """Give an innermost loop, whose start may be negative, a version for when it is not.
-
-        Its counter can then index arrays without a test for counting from the end.
-        """
-        match loop:
-            case ast.For(
-                iter=ast.Call(ast.Name("range"), [ast.Name() | ast.Subscript() as start, _])
-            ):
-                inner = (node for each in loop.body for node in ast.walk(each))
-                if not self.scope.reachable or any(isinstance(n, _COMPOUND) for n in inner):
-                    return [loop]
-            case _:
-                return [loop]
-        try:
-            with self.inside([], self.scope.copy()):
-                number = as_scalar(self.evaluate(start).type)
-        except UnboundError:
-            return [loop]
-        return _split_by_sign(loop) if number and number.low < 0 <= number.high else [loop]
 
     def evaluate(self, node: ast.expr) -> Value:
         value = super().evaluate(node)

@@ -1,0 +1,65 @@
+"""What all the functions of one program for the host share."""
+
+import ast
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from manylane.kernels.errors import Span
+from manylane.kernels.translate.reports import LOG
+from manylane.kernels.translate.unit import Unit
+from manylane.omp.directives import Directive
+from manylane.omp.translate.facts import Construct
+
+TEAM, HEAP = "py_team", "py_heap"
+ALLOCATED = "allocated memory"
+
+# The words before the log: the list of what outlives the call, and the way back into Python.
+ARENA, CALL_BACK, DEVICE_COUNT = range(3)
+HEADER_WORDS = 8
+SYNCHRONISE = -1
+"""In place of the number of a target directive: a call back to wait for the devices."""
+
+
+def header_word(index: int) -> str:
+    """Spell one of the words before the log."""
+    return f"{LOG}[{index - HEADER_WORDS}]"
+
+
+class Facts(NamedTuple):
+    """What holds for every call of one translation."""
+
+    are_disjoint: bool
+    are_small: bool
+    fastmath: bool
+
+
+@dataclass
+class Notes:
+    """What `report` says of one directive."""
+
+    directive: str
+    lines: list[str]
+
+
+@dataclass
+class HostUnit(Unit):
+    """One program for the host."""
+
+    facts: Facts = Facts(False, False, False)  # noqa: RUF009
+    constructs: int = 0
+    routines: dict[Hashable, Any] = field(default_factory=dict)
+    active: list[Any] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The Python variables whose names C has another use for, by their names in C."""
+    cut_paths: int = 0
+    """How often a path was given up, at a recursive call whose result is not known yet."""
+    notes: dict[Span, Notes] = field(default_factory=dict)
+    vector_loops: dict[int, Span] = field(default_factory=dict)
+    reductions: dict[str, Directive] = field(default_factory=dict)
+    directives: dict[ast.AST, Construct] = field(default_factory=dict)
+    targets: list[Any] = field(default_factory=list)
+    uses_devices: bool = False
+    queries: int = 0
+    """How many calls ask for the number of a thread or a team."""
