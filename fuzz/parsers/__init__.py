@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from random import Random
 
-from fuzz.parsers import in_c, in_python, live
+from fuzz.parsers import directives, in_c, in_python, live
 
 Hunter = Callable[[Random, int], int]
 """Tries so many inputs and returns how many were accepted, or raises AssertionError with one."""
@@ -14,6 +14,8 @@ HUNTERS: dict[str, tuple[Hunter, int]] = {
     "ir": (in_python.hunt_ir, 500),
     "binaries-python": (in_python.hunt_binaries, 3000),
     "requests": (in_python.hunt_requests, 3000),
+    "directives": (directives.hunt_directives, 3000),
+    "directives-in-use": (directives.hunt_directives_in_use, 200),
     "binaries-c": (in_c.hunt_binaries, 3000),
     "entries": (in_c.hunt_entries, 3000),
     "printf-buffers": (in_c.hunt_printf_buffers, 3000),

@@ -30,9 +30,9 @@ _OPTIONS = (*SWITCHES, "-D A=1", "-DF(x,y)='a'", '-I "a b"', "-U X", "-x clc++",
 Input = TypeVar("Input")
 
 
-def _hunt(
-    parse: Callable[[Input], object], refusal: type[Exception], cases: Iterable[Input]
-) -> int:
+def hunt(parse: Callable[[Input], object], refusal: type[Exception], cases: Iterable[Input]) -> int:
+    """Return how many cases parse. Any error but the refusal is a fault, and so is a hang."""
+
     def give_up(*_: object) -> None:
         raise TimeoutError
 
@@ -57,7 +57,7 @@ def hunt_options(random: Random, count: int) -> int:
     """Damage strings of build and link options."""
     texts = (" ".join(random.choices(_OPTIONS, k=random.randint(1, 5))) for _ in range(count))
     cases = ((damaged_text(random, text), random.choice(list(Stage))) for text in texts)
-    return _hunt(lambda case: parse_options(*case), OptionError, cases)
+    return hunt(lambda case: parse_options(*case), OptionError, cases)
 
 
 def hunt_ir(random: Random, count: int) -> int:
@@ -67,13 +67,13 @@ def hunt_ir(random: Random, count: int) -> int:
     texts.append(compile_kernel(program, "k", "sse2", "tier=quick local=8", "ir").code.decode())
     texts = ["\n".join(n for n in text.split("\n") if not n.startswith("!")) for text in texts]
     cases = (damaged_text(random, random.choice(texts)) for _ in range(count))
-    return _hunt(parse_module, ParseError, cases)
+    return hunt(parse_module, ParseError, cases)
 
 
 def hunt_binaries(random: Random, count: int) -> int:
     """Damage the metadata of a program binary."""
     cases = (damaged_binary(random, metadata_size()) for _ in range(count))
-    return _hunt(ProgramBinary.from_bytes, InvalidBinaryError, cases)
+    return hunt(ProgramBinary.from_bytes, InvalidBinaryError, cases)
 
 
 def hunt_requests(random: Random, count: int) -> int:
@@ -81,4 +81,4 @@ def hunt_requests(random: Random, count: int) -> int:
     fields = [b"version", b"build", b"-w", b"source", bytes(16), b"", b"/", b""]
     request = framed(b"".join(map(framed, fields)))
     cases = (damaged(random, request) for _ in range(count))
-    return _hunt(lambda case: read_request(io.BytesIO(case)), ProtocolError, cases)
+    return hunt(lambda case: read_request(io.BytesIO(case)), ProtocolError, cases)

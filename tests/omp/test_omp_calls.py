@@ -87,6 +87,45 @@ def grown(a):
     return np.full(len(a), a[0] + 1)
 
 
+def shapes(a):
+    a.reshape(-1, 6)[1, 1] = 7
+    a.T.reshape(12)[0] = -1  # This one is a copy.
+    lists = np.array([[1, 2.5], [a[0, 0], 4]]), np.array([True, False]), np.array([1, 2], "f4")
+    return a.reshape((2, 3, 2)), a[:, ::2].ravel(), a.T.flatten(), np.eye(2), *lists, a
+
+
+def products(a):
+    return a @ a.T, a @ a[0], a[:, 1] @ a, np.dot(a, a[1]), a[0].dot(a[1]), np.linalg.norm(a)
+
+
+def reductions(a):
+    whole = a.mean(), np.prod(a[0]), a.argmax(), np.argmin(a[1]), np.any(a > 8), (a > 0).all()
+    return *whole, a.sum(axis=0), np.max(a, 1), a.mean(-1), a.cumsum(), np.where(a > 4, a[0], 0.5)
+
+
+def orders(a):
+    before = np.sort(a), np.sort(a.ravel()), np.argsort(a[1, :3]), np.sort(a[0, :0])
+    a[:, 0].sort()
+    return *before, a
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype"), [(shapes, "i2"), (products, "f4"), (reductions, "i2"), (orders, "f4")]
+)
+def test_functions_of_whole_arrays_are_numpys(function, dtype):
+    a = np.array([[3, 1, 4, 1], [5, 9, 2, 6], [0, 3, 5, 8]], dtype)
+    a[0, 1] = np.nan if function is orders else 1
+    for found, wanted in zip(jit(function)(a.copy()), function(a), strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-6, strict=True)
+
+
+def test_shapes_that_do_not_fit_are_errors():
+    with pytest.raises(ValueError, match=r"of size 6 into the shape \(4, -1\)"):
+        jit(lambda a: a.reshape(4, -1))(np.zeros(6))
+    with pytest.raises(ValueError, match="are not aligned"):
+        jit(lambda a: a @ a)(np.zeros((2, 3)))
+
+
 def test_memory_that_a_loop_no_longer_uses_is_freed():
     @jit
     def run(steps):

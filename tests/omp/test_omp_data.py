@@ -108,6 +108,88 @@ def test_threadprivate_persists_and_copyin_starts_it():
     assert run().tolist() == [107, 8, 9, 10]
 
 
+def test_each_call_starts_a_threadprivate_variable_afresh():
+    @jit
+    def run(first):
+        count, row, seen = first, np.full(2, first), np.zeros((2, 4), np.int64)
+        omp("threadprivate(count, row)")
+        count, row[0] = 50, 60
+        for _ in range(2):
+            with omp("parallel"):
+                count += 1
+                row[0] += omp_get_thread_num()
+                seen[0, omp_get_thread_num()] = 100 * count + row[0]
+        with omp("parallel copyin(row)"):
+            row[0] += omp_get_thread_num()
+            omp("barrier")
+            seen[1, omp_get_thread_num()] = row[0]
+        return seen
+
+    for n in (1, 2):
+        others = [100 * (n + 2) + n + 2 * thread for thread in (1, 2, 3)]
+        assert run(n).tolist() == [[5260, *others], [60, 61, 62, 63]]
+
+
+tickets, history = 10, np.zeros(3)
+omp("threadprivate(tickets, history)")
+
+
+def take_ticket():
+    global tickets
+    tickets += 1
+    history[0] += 0.5
+    return tickets
+
+
+def test_threadprivate_globals_last_from_call_to_call():
+    global tickets
+
+    @jit
+    def take(seen):
+        with omp("parallel default(none) shared(seen)"):
+            for _ in range(omp_get_thread_num() + 1):
+                seen[omp_get_thread_num()] = take_ticket() + history[0]
+        return seen
+
+    @jit
+    def from_master():
+        with omp("parallel copyin(tickets, history)"):
+            pass
+
+    @jit
+    def from_single():
+        global tickets
+        with omp("parallel"), omp("single copyprivate(tickets, history)"):
+            tickets, history[0] = 0, 100
+
+    tickets = 20
+    assert take(np.zeros(4)).tolist() == [21.5, 13, 14.5, 16]
+    assert take(np.zeros(4)).tolist() == [23, 16, 19, 22]
+    assert (tickets, history[0]) == (22, 1)
+    from_master()
+    assert take(np.zeros(4)).tolist() == [24.5, 26, 27.5, 29]
+    from_single()
+    assert take(np.zeros(4)).tolist() == [101.5, 103, 104.5, 106]
+    tickets = 0.5
+    with pytest.raises(TypeError, match="'tickets' must stay a number of type int64"):
+        take(np.zeros(4))
+
+
+def test_copyprivate_fills_each_threads_own_elements():
+    @jit
+    def run():
+        seen, row = np.zeros(4), np.zeros(2)
+        with omp("parallel private(row)"):
+            with omp("single copyprivate(row)"):
+                row[:] = 5
+            row[1] += omp_get_thread_num()
+            omp("barrier")
+            seen[omp_get_thread_num()] = row[1]
+        return seen
+
+    assert run().tolist() == [5, 6, 7, 8]
+
+
 def test_copyprivate_broadcasts_numbers_and_arrays():
     @jit
     def run():

@@ -89,6 +89,21 @@ def test_cancel_priority_and_the_variables(run):
     assert output == "False 6 3 0 0 | True 6 50 1 3 | 0 1 2\n"
 
 
+def test_proc_bind_puts_threads_in_places(run):
+    text = """
+    for binding in ("master", "close", "spread"):
+        @jit
+        def places():
+            seen = np.zeros((2, 2), np.int64)
+            with omp(f"parallel num_threads(2) proc_bind({binding})"):
+                seen[:, omp_get_thread_num()] = omp_get_place_num(), omp_get_partition_num_places()
+            return seen
+        print(*places().ravel())
+    """
+    places = ",".join([f"{{{min(os.sched_getaffinity(0))}}}"] * 4)
+    assert run(text, OMP_PLACES=places).splitlines() == ["0 0 4 4", "0 1 4 4", "0 2 2 2"]
+
+
 def test_a_missing_runtime_names_the_extra(run):
     text = "try:\n    team()\nexcept MissingRuntimeError as error:\n    print(error)"
     assert "`openmp` extra" in run(TEAM + text, MANYLANE_OPENMP_LIBRARY="libm.so.6")

@@ -55,6 +55,11 @@ BAD = [
     ('with omp("simd"):\n    for i in a:\n        with omp("task"): pass', "task", "'simd'"),
     ('with omp("parallel"): omp("cancel for")', "for", "directly inside 'for'"),
     ('with omp("atomic"): a[0] = a[1] + 1', "a[0] = a[1] + 1", "not an atomic update"),
+    (f'with omp("for schedule(runtime, 4)"):{LOOP}', "schedule", "takes no chunk size"),
+    (f'with omp("taskloop grainsize(2) num_tasks(2)"):{LOOP}', "num_tasks", "exclude each other"),
+    (f'with omp("simd simdlen(8) safelen(4)"):{LOOP}', "simdlen", "exceeds safelen"),
+    (f'with omp("simd aligned(a: 24)"):{LOOP}', "aligned", "power of two"),
+    (f'with omp("simd aligned(n)"):{LOOP}', "n", "expected an array"),
     ('omp("parallel")', "parallel", "needs a block"),
     ('with omp(f"parallel num_threads({n})"): pass', 'f"parallel num_threads({n})"', "constant"),
     (

@@ -20,6 +20,7 @@ from manylane.omp import (
     omp_get_team_num,
     omp_get_thread_num,
     omp_is_initial_device,
+    omp_set_default_device,
 )
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -340,6 +341,49 @@ def test_nowait_makes_a_task_that_keeps_to_its_dependences(is_offloaded):
     assert deferred(a := np.zeros(3, int)) == (0, 1041)
     assert a.tolist() == [24, 0, 58]
     assert "    runs as a task\n    offloaded: " in deferred.report()
+
+
+@jit
+def other_forms(a, weights, sums):
+    with omp("target data map(tofrom: a) map(from: made) use_device_ptr(a)"):
+        with omp("target teams loop is_device_ptr(a) firstprivate(weights)"):
+            for i in range(len(a)):
+                total = 0.0
+                with omp("loop reduction(+: total)"):
+                    for j in range(a.shape[1]):
+                        total += a[i, j] * weights[j]
+                with omp("parallel for"):
+                    for j in range(a.shape[1]):
+                        a[i, j] += total
+        with omp("target teams distribute simd"):
+            for i in range(len(a)):
+                sums[i] = a[i, 0]
+        with omp("target simd map(from: made) lastprivate(made)"):
+            for i in range(len(a)):
+                made = sums[i] + a[i, 1]
+    return made
+
+
+def test_loop_nested_teams_and_device_pointers(is_offloaded):
+    ours, wanted = ((np.arange(60.0).reshape(20, 3), np.arange(3), np.zeros(20)) for _ in "12")
+    assert other_forms(*ours) == other_forms.py_func(*wanted)
+    assert [each.tolist() for each in ours] == [each.tolist() for each in wanted]
+    assert other_forms.report().count("offloaded: a work-item for each iteration") == 2
+
+
+def test_the_default_device_and_mandatory_offload(on_device, monkeypatch):
+    @jit
+    def is_on_host(number):
+        omp_set_default_device(number)
+        with omp("target map(from: answer)"):
+            answer = omp_is_initial_device()
+        return answer
+
+    assert [is_on_host(1), is_on_host(0)] == [True, False]
+    monkeypatch.setenv("OMP_TARGET_OFFLOAD", "mandatory")
+    monkeypatch.setattr("manylane.omp.offload.calls.offload_devices", list)
+    with pytest.raises(RuntimeError, match="is mandatory, but there is no device"):
+        is_on_host(0)
 
 
 def test_nothing_keeps_an_array_after_its_last_use(on_device):

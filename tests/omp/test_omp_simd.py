@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import manylane as ml
-from manylane.omp import jit, omp
+from manylane.omp import KernelError, jit, omp, omp_get_thread_num
 
 SIZES = (0, 1, 7, 8, 9, 63, 64, 65, 251)
 
@@ -14,7 +14,7 @@ SIZES = (0, 1, 7, 8, 9, 63, 64, 65, 251)
 def test_a_loop_runs_each_iteration_once_at_any_length():
     @jit
     def run(x, y, first):
-        with omp("parallel for simd aligned(x, y: 8)"):
+        with omp("parallel for simd aligned(x, y)"):
             for i in range(first, len(x)):
                 y[i] += x[i - 1] * 2 if i % 3 else i
 
@@ -79,6 +79,79 @@ def test_functions_and_private_arrays_run_in_lanes():
         table, x = np.random.default_rng(size).random((2, size))
         assert run(table, x) == pytest.approx(run.py_func(table, x), rel=1e-13)
     assert "    vectorised, " in run.report()
+
+
+@omp("declare simd uniform(table, shift) linear(i: 2) aligned(table: 32) simdlen(2) notinbranch")
+@omp("declare simd uniform(table, i) linear(shift: -1)")
+def shifted(table, i, shift):
+    return table[i] + shift
+
+
+def aligned(values, size):
+    space = np.empty(values.nbytes + size, np.uint8)
+    array = np.ndarray(values.shape, values.dtype, space, -space.ctypes.data % size)
+    array[...] = values
+    return array
+
+
+def test_a_call_in_lanes_takes_the_declaration_that_fits_it():
+    @jit
+    def run(table, out):
+        with omp("simd"):
+            for i in range(len(out)):
+                even = 2 * (i + 1)
+                out[i] = shifted(table, even, shift=3)
+        with omp("simd"):
+            for i in range(len(out)):
+                if i % 2:
+                    out[i] += shifted(table, 1, 9 - i)
+        return out
+
+    table = aligned(np.arange(99.0), 32)
+    assert np.array_equal(run(table, np.zeros(40)), run.py_func(table, np.zeros(40)))
+    first, second = run.report().split(": simd")[1:]
+    assert "vectorised, 2 lanes" in first
+    assert "calls shifted in lanes" in second
+    assert "aligned" not in second
+    with pytest.raises(ValueError, match="'table' is not aligned to 32 bytes"):
+        run(table[1:], np.zeros(40))
+
+
+@pytest.mark.parametrize(
+    ("step", "scale", "message"),
+    [
+        (1, 0, r"linear\(i: 2\), but here that goes in steps of 1"),
+        (2, 3, r"uniform\(shift\), but here that goes in steps of 6"),
+        (2, 0, "notinbranch, but only some iterations call it"),
+    ],
+)
+def test_a_call_that_breaks_every_declaration_is_an_error(step, scale, message):
+    @jit
+    def run(table):
+        with omp("simd"):
+            for i in range(0, len(table), step):
+                table[i] = shifted(table, i, scale * i) if i > 3 else 0
+
+    with pytest.raises(KernelError, match=f"shifted is declared {message}"):
+        run(np.zeros(9))
+
+
+def test_threads_start_at_aligned_elements_or_at_whole_vectors():
+    @jit
+    def run(blocks, chunks):
+        with omp("parallel for simd aligned(blocks: 64)"):
+            for i in range(len(blocks)):
+                blocks[i] = omp_get_thread_num()
+        with omp("parallel for simd schedule(simd: static, 5) simdlen(4)"):
+            for i in range(len(chunks)):
+                chunks[i] = omp_get_thread_num()
+
+    blocks, chunks = aligned(np.zeros(50), 64), np.zeros(50)
+    run(blocks, chunks)
+    assert blocks.tolist() == [i // 16 for i in range(50)]
+    assert chunks.tolist() == [i // 8 % 4 for i in range(50)]
+    with pytest.raises(ValueError, match="'blocks' is not aligned to 64 bytes"):
+        run(blocks[1:], chunks)
 
 
 def test_a_loop_that_lanes_would_get_wrong_stays_scalar_and_says_why():

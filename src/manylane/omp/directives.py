@@ -70,6 +70,7 @@ _KINDS = {
     "map": ("to from tofrom alloc release delete", False),
 }
 _MODIFIERS = {"schedule": ("monotonic", "nonmonotonic", "simd"), "map": ("always",)}
+_EXCLUSIVE = (("grainsize", "num_tasks"), ("copyprivate", "nowait"), ("inbranch", "notinbranch"))
 _WORD = re.compile(r"[\s,\\]*(\w+)")
 
 Locate = Callable[[int, int], Span]
@@ -159,7 +160,9 @@ class _Parser:
         if rest := self.text[position:].strip():
             position = self.text.index(rest, position)
             self.refuse(position, position + 1, "expected a clause", "check the brackets")
-        return Directive(leaves, tuple(clauses), at)
+        directive = Directive(leaves, tuple(clauses), at)
+        _check_together(directive)
+        return directive
 
     def _leaves(self) -> tuple[tuple[str, ...], int, int]:
         for name in sorted(_CLAUSES, key=len, reverse=True):
@@ -265,6 +268,17 @@ class _Parser:
             at = self.locate(first, first + len(text)) if text else self.locate(start - 1, start)
             items.append(expression_at(text, at))
         return tuple(items)
+
+
+def _check_together(directive: Directive) -> None:
+    for first, second in _EXCLUSIVE:
+        if directive.find(first) and (clause := directive.find(second)):
+            clause.refuse(f"{first} and {second} exclude each other", "remove one")
+    for clause in directive.each("schedule"):
+        if clause.items and clause.kind in ("auto", "runtime"):
+            clause.refuse(f"schedule({clause.kind}) takes no chunk size", "remove it")
+        if "nonmonotonic" in clause.modifiers and directive.find("ordered"):
+            clause.refuse("an ordered loop cannot be nonmonotonic", "remove the modifier")
 
 
 def expression_at(text: str, at: Span) -> ast.expr:

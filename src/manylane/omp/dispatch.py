@@ -122,8 +122,12 @@ class _Variant:
         log, program, outputs = _log, self.program, self.outputs()
         header = log.header
         header[ARENA] = header[HEADER_WORDS] = 0
-        if program.unit.uses_devices:
-            with self.offloading(program.unit.targets, packed, header):
+        if program.unit.uses_devices or program.unit.threadprivate:
+            with contextlib.ExitStack() as stack:
+                for variable in program.unit.threadprivate.values():
+                    stack.callback(variable.leave, variable.enter())
+                if program.unit.uses_devices:
+                    stack.enter_context(self.offloading(program.unit.targets, packed, header))
                 self.entry(b"".join(packed.words), outputs, log.address)
         else:
             self.entry(b"".join(packed.words), outputs, log.address)

@@ -58,7 +58,7 @@ def plan_arrays(t: HostTranslator, region: Construct) -> Arrays:
                 scratch := _scratch(name, t.scope.variables.get(name))
             ):
                 plan.private[name] = scratch
-            else:
+            elif clauses != {"firstprivate"} or not _is_only_read(t, found.node, name):
                 raise HostOnlyError(f"a device cannot allocate a private '{name}'")
     for node in nodes:
         match node:
@@ -108,13 +108,25 @@ def _may_view(node: ast.AST, holders: set[str], scratch: Scratch) -> bool:
     match node:
         case ast.BinOp() | ast.UnaryOp() | ast.Compare():
             return False
-        case ast.Subscript(ast.Name(scratch.name), index):
-            parts = index.elts if isinstance(index, ast.Tuple) else [index]
-            is_slice = any(isinstance(each, ast.Slice) for each in parts)
-            return is_slice or len(parts) != len(scratch.shape)
+        case ast.Subscript(ast.Name(scratch.name)):
+            return not _is_element(node, len(scratch.shape))
         case ast.Name(name):
             return name in holders
     return any(_may_view(child, holders, scratch) for child in ast.iter_child_nodes(node))
+
+
+def _is_element(node: ast.Subscript, dimensions: int) -> bool:
+    parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    return len(parts) == dimensions and not any(isinstance(each, ast.Slice) for each in parts)
+
+
+def _is_only_read(t: HostTranslator, construct: ast.With, name: str) -> bool:
+    """Tell whether a construct does nothing with an array but read elements, so needs no copy."""
+    value, nodes = t.scope.variables.get(name), list(ast.walk(construct))
+    dimensions = len(Array.of(value).shape) if value and value.kind is Kind.ARRAY else 0
+    loads = (n for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Load))
+    read = {each.value for each in loads if _is_element(each, dimensions)}
+    return all(n in read for n in nodes if isinstance(n, ast.Name) and n.id == name)
 
 
 def _updates(construct: ast.With, name: str) -> set[ast.stmt]:

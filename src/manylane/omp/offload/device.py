@@ -1,12 +1,14 @@
 """What the device versions of regions call, and what directives mean in a kernel."""
 
 import ast
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from manylane.kernels.errors import RefusalError
 from manylane.kernels.language import atomics
 from manylane.kernels.language.workitems import (
     barrier,
@@ -20,7 +22,7 @@ from manylane.kernels.language.workitems import (
 from manylane.kernels.translate.assignments import bind
 from manylane.kernels.translate.calls import call
 from manylane.kernels.translate.translator import BUILTINS, Translator
-from manylane.kernels.translate.values import static
+from manylane.kernels.translate.values import Value, static
 from manylane.omp import api
 from manylane.omp.directives import Directive
 from manylane.omp.translate.atomics import read_atomic
@@ -38,6 +40,13 @@ _ATOMICS: dict[object, Callable[..., Any]] = {
     None: atomics.atomic_exchange,
 }
 
+
+def _host_only(name: str, _: Translator, *__: Value) -> Value:
+    raise RefusalError(f"a device does not have {name}", "call it before the region")
+
+
+for _routine in (*api.ROUTINES, api.omp_get_wtime):
+    BUILTINS[_routine] = functools.partial(_host_only, getattr(_routine, "__name__", ""))
 BUILTINS.update(
     {
         api.omp_get_thread_num: BUILTINS[local_id],

@@ -142,7 +142,7 @@ def _maps(t: HostTranslator, directive: Directive) -> tuple[list[Map], Value]:
         for item in clause.items:
             name = variable_of(item)
             is_unbound = name in t.source.local_names and name not in t.scope.variables
-            value = None if is_unbound and directive.leaves[0] == "target" else t.evaluate(item)
+            value = None if is_unbound and isinstance(item, ast.Name) else t.evaluate(item)
             if value and value.kind is Kind.ARRAY:
                 maps.append(Map(kind, "always" in clause.modifiers, name))
                 arrays.append(markers.fixed(t, value))
@@ -262,6 +262,8 @@ def _launch_inputs(
     variables |= {name: starts[name] for name in found.operators if name in starts}
     variables = dict(sorted(variables.items(), key=lambda pair: isinstance(pair[1].type, Scalar)))
     try:
+        if odd := sorted(used & t.threadprivate):
+            raise HostOnlyError(f"it uses the threadprivate '{odd[0]}'")
         if odd := [n for n in [*site.cells, *found.operators] if n not in starts]:
             raise HostOnlyError(f"it assigns '{odd[0]}', which is not a number")
         if odd := [name for name, value in variables.items() if not can_unpack(value.type)]:

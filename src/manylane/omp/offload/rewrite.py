@@ -128,6 +128,8 @@ class Rewriter:
         """Rewrite a directive. The reductions of the outermost are left to the caller."""
         directive, sharing, node = found.directive, found.sharing, found.node
         leaves = set(directive.leaves) - {"target", "teams"}
+        if self._is_nested_team(found):
+            return replace(self, has_threads=False, level="alone").construct(found)
         self._check(found, leaves, is_outermost)
         if directive.name in STANDALONE:
             waits = directive.name == "barrier" and self.level == "thread"
@@ -159,6 +161,13 @@ class Rewriter:
         if is_shared and self.level == "team" and not is_outermost:
             before += statements("barrier()", node)
         return [*before, *body, *after]
+
+    def _is_nested_team(self, found: Construct) -> bool:
+        """Tell whether this is a team within a team, which its one thread can simply run."""
+        inner = filter(None, map(self.region.constructs.get, ast.walk(found.node)))
+        is_plain = all({*each.directive.leaves} <= {*_FOR_THREADS, "atomic"} for each in inner)
+        is_nested = "parallel" in found.directive.leaves and self.level != "team"
+        return self.has_threads and is_nested and is_plain and not self.region.asks_for_numbers
 
     def _count_threads(self, found: Construct) -> ast.expr | None:
         """Return how many threads the clauses of a `parallel` inside the region leave it."""

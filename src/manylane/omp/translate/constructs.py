@@ -6,14 +6,15 @@ from collections.abc import Iterator
 
 from manylane.kernels.translate.values import convert, static
 from manylane.kernels.translate.writer import Block, Line
-from manylane.omp.directives import Directive, variable_of
+from manylane.omp.directives import variable_of
 from manylane.omp.translate import markers
 from manylane.omp.translate.dependences import dependences_of
 from manylane.omp.translate.environment import Environment
-from manylane.omp.translate.facts import Sharing
+from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.frames import names_in, steady
 from manylane.omp.translate.iterations import Level, Nest
 from manylane.omp.translate.markers import Marker, fixed, marked, structured
+from manylane.omp.translate.promises import Promises
 from manylane.omp.translate.translator import HostTranslator
 
 _NUMBERS = "num_threads schedule dist_schedule priority grainsize num_tasks num_teams thread_limit"
@@ -25,15 +26,10 @@ Leaf = Iterator[None]
 class Construction:
     """One translation of a directive."""
 
-    def __init__(
-        self,
-        t: HostTranslator,
-        node: ast.With,
-        directive: Directive,
-        sharing: Sharing,
-        loops: list[ast.For],
-    ) -> None:
+    def __init__(self, t: HostTranslator, found: Construct, promises: Promises) -> None:
+        node, directive, sharing, loops = found.node, found.directive, found.sharing, found.loops
         self.t, self.node, self.directive, self.sharing = t, node, directive, sharing
+        self.promises = promises
         self.frame, self.leaves = t.frames[-1], directive.leaves
         self.numbers = {n: markers.integer_clause(t, directive, n) for n in _NUMBERS.split()}
         self.conditions = {n: markers.condition_clause(t, directive, "if", n) for n in self.leaves}

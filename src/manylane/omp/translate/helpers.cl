@@ -118,6 +118,31 @@ RARE void py_hand_over(ulong block, ulong list)
     }
 }
 
+// Threadprivate variables.
+
+ulong py_get_specific(uint) __asm__("pthread_getspecific");
+int py_set_specific(uint, ulong) __asm__("pthread_setspecific");
+ulong py_aligned_alloc(ulong, ulong) __asm__("aligned_alloc");
+
+enum { PY_KEY, PY_FIRST_VALUE, PY_SIZE };
+
+RARE __global void *py_own_copy(__global ulong *record)
+{
+    ulong copy = py_get_specific(record[PY_KEY]);
+    if (!copy) {
+        copy = py_aligned_alloc(PY_ALIGNMENT, (record[PY_SIZE] + PY_ALIGNMENT) & -PY_ALIGNMENT);
+        __builtin_memcpy((__global void *)copy, (__global void *)record[PY_FIRST_VALUE], record[PY_SIZE]);
+        py_set_specific(record[PY_KEY], copy);
+    }
+    return (__global void *)copy;
+}
+
+HELPER long py_new_stamp(void)
+{
+    static __global long latest;
+    return __atomic_add_fetch(&latest, 1, __ATOMIC_RELAXED);
+}
+
 HELPER double py_seconds(void)
 {
     long time[2];

@@ -56,6 +56,10 @@ def _allocate(is_zeroed: bool, t: HostTranslator, shape: Value, dtype: Value = _
         branch(t, Value(BOOL, signs or "false"), negative, lambda: fail(t, MemoryError, [message]))
 
     branch(t, Value(BOOL, f"!{pointer.code}"), refuse, lambda: None)
+    return _dense(t, pointer, extents)
+
+
+def _dense(t: HostTranslator, pointer: Value, extents: list[Value]) -> Value:
     constants = tuple(each.constant for each in extents)
     if ... not in constants and math.prod(constants) < SMALL:
         return Array.dense(pointer, constants).value
@@ -70,6 +74,35 @@ def _allocate(is_zeroed: bool, t: HostTranslator, shape: Value, dtype: Value = _
 
 HOST_BUILTINS[np.empty] = functools.partial(_allocate, False)
 HOST_BUILTINS[np.zeros] = functools.partial(_allocate, True)
+
+
+def dense_view(array: Any, shape: tuple[int, ...]) -> Any:
+    """Return the elements in another shape: a view if they are contiguous, or else a copy."""
+    return _view(array if _is_contiguous(array) else array.copy(), shape)
+
+
+def _view(array: Any, shape: tuple[int, ...]) -> Any:
+    return array.reshape(shape)
+
+
+def _is_contiguous(array: Any) -> bool:
+    return bool(array.flags.c_contiguous)
+
+
+def _test_contiguity(t: HostTranslator, value: Value) -> Value:
+    array, size, tests = Array.of(value), "1L", ["true"]
+    for extent, stride in zip(array.shape[::-1], array.strides[::-1], strict=True):
+        count, step = (convert(each, INT).code for each in (extent, stride))
+        tests.append(f"({count} <= 1 || {step} == {size})")
+        size = c.infix(size, "*", count)
+    return t.hold(Value(BOOL, " && ".join(tests)))
+
+
+def _make_view(t: HostTranslator, array: Value, shape: Value) -> Value:
+    return _dense(t, Array.of(array).pointer, [fixed(t, as_python_int(n)) for n in shape.items])
+
+
+HOST_BUILTINS.update({_is_contiguous: _test_contiguity, _view: _make_view})
 
 
 def fill(array: Any, value: Any) -> None:
@@ -122,9 +155,29 @@ def _linspace(start: Any, stop: Any, num: int = 50) -> Any:
 def _array(values: Any, dtype: Any = None) -> Any:
     if isinstance(values, np.ndarray):
         return _astype(values, values.dtype if dtype is None else dtype)
-    array = np.empty(len(values), type(sum(values)) if dtype is None else dtype)
-    array[:] = values
+    array = np.empty(_shape(values), type(_total(values)) if dtype is None else dtype)
+    _set_rows(array, values)
     return array
+
+
+def _shape(values: Any) -> tuple[int, ...]:
+    return (len(values), *_shape(values[0])) if isinstance(values, tuple) else ()
+
+
+def _total(values: Any) -> Any:
+    return (
+        functools.reduce(np.add, tuple(map(_total, values)))
+        if isinstance(values, tuple)
+        else values
+    )
+
+
+def _set_rows(array: Any, values: Any) -> None:
+    if array.ndim == 1:
+        array[:] = values
+    else:
+        for position in range(len(values)):
+            _set_rows(array[position], values[position])
 
 
 def combine_into(target: Any, source: Any, combine: Callable[[Any, Any], Any]) -> None:
@@ -156,7 +209,8 @@ def copy(array: Any) -> Any:
     return _astype(array, array.dtype)
 
 
-def _written_as(function: Callable[..., Any]) -> Callable[..., Value]:
+def written_as(function: Callable[..., Any]) -> Callable[..., Value]:
+    """Return the rule for a built-in that translates a Python function in its place."""
     return lambda t, /, *values, **named: call(t, static(function), list(values), named)
 
 
@@ -172,7 +226,7 @@ _WRITTEN: dict[object, Callable[..., Any]] = {
     np.array: _array,
     np.copy: copy,
 }
-HOST_BUILTINS.update({key: _written_as(function) for key, function in _WRITTEN.items()})
+HOST_BUILTINS.update({key: written_as(function) for key, function in _WRITTEN.items()})
 HOST_METHODS.update({(Kind.ARRAY, n.__name__.lstrip("_")): n for n in (copy, fill, _astype)})
 
 

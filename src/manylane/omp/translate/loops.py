@@ -17,6 +17,8 @@ from manylane.omp.translate.liveness import literal_directive
 from manylane.omp.translate.markers import marked, structured
 from manylane.omp.translate.unit import ALLOCATED
 
+_LENGTHS = ("simdlen", "safelen")
+
 
 def run_chunk(it: Construction, nest: Nest) -> None:
     """Write the loops for the iterations from `lower` to before `upper`."""
@@ -25,12 +27,8 @@ def run_chunk(it: Construction, nest: Nest) -> None:
         with it.construct("team", "simd", reduces=False):
             nest.run(it.lower, it.upper, nest.in_turn, functools.partial(_around, it))
         return
-    nest.run(
-        it.lower,
-        it.upper,
-        functools.partial(_in_lanes, it) if is_vector else nest.in_turn,
-        functools.partial(_around, it),
-    )
+    stretch = functools.partial(_in_lanes, it) if is_vector else nest.in_turn
+    nest.run(it.lower, it.upper, stretch, functools.partial(_around, it))
     if "simd" not in it.leaves:
         it.notes.append("not vectorised across iterations, because it is not simd")
 
@@ -61,8 +59,11 @@ def _in_lanes(it: Construction, first: str, end: str, iteration: Callable[[Value
         it.last_owner = it.last_owner or marker.number
         marker.numbers("range", first, end)
         marker.numbers("limit", type_.high + 1 if type_.dtype == INT32 else None)
-        for name in ("simdlen", "safelen"):
-            marker.numbers(name, markers.constant_clause(t, it.directive, name))
+        simdlen, safelen = (markers.constant_clause(t, it.directive, n) for n in _LENGTHS)
+        if simdlen and safelen and simdlen > safelen:
+            it.directive.each("simdlen")[0].refuse("simdlen exceeds safelen", "lower it")
+        marker.numbers("simdlen", simdlen or it.promises.simdlen)
+        marker.numbers("safelen", safelen)
         with structured(t):
             code = c.cast(c.type_name(type_), f"__omp_lower({marker.number})")
             iteration(t.hold(Value(type_, code)))

@@ -23,13 +23,13 @@ from manylane.kernels.translate.unit import Definition
 from manylane.kernels.translate.values import build
 from manylane.omp.api import ROUTINES
 from manylane.omp.arguments import can_unpack, words_of
-from manylane.omp.translate import library, statements, whole_arrays
+from manylane.omp.translate import array_functions, statements
 from manylane.omp.translate.frames import pointers_in
 from manylane.omp.translate.routines import Routine, define_routine
 from manylane.omp.translate.translator import HostTranslator
 from manylane.omp.translate.unit import ARENA, HEAP, TEAM, Facts, HostUnit, header_word
 
-__all__ = ["ENTRY", "FREE", "Program", "library", "statements", "translate_program", "whole_arrays"]
+__all__ = ["ENTRY", "FREE", "Program", "array_functions", "statements", "translate_program"]
 
 ENTRY, FREE = "manylane_entry", "manylane_free"
 

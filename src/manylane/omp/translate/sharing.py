@@ -28,7 +28,7 @@ def decide_sharing(
     """Apply the clauses, and then the rules for the variables that they leave out."""
     _check_clauses(t, node, directive, loops)
     bound, leaves = t.scope.variables.keys(), set(directive.leaves)
-    assigned = all_assigned(node.body) - (_arrays(t) - _rebound(node))
+    assigned = all_assigned(node.body) - (_arrays(t) - rebound(node))
     counters = assigned_names([loop.target for loop in loops])
     body = loops[-1].body if loops else node.body
     flow = Flow(defined=set(counters)).run(body)
@@ -55,7 +55,7 @@ def decide_sharing(
     for name in names_read(*node.body) & bound - listed - assigned - t.threadprivate:
         if t.owner(name) and (not is_task or default == "shared" or _is_shared_around(t, name)):
             sharing.shared.add(name)
-    copied = set(directive.names("copyprivate"))
+    copied = set(directive.names("copyprivate")) - t.globals.keys() - (_arrays(t) - rebound(node))
     sharing.private -= copied
     changing = sharing.firstprivate & assigned
     sharing.pinned = (sharing.shared & assigned) | changing | sharing.lastprivate | copied
@@ -70,7 +70,7 @@ def _arrays(t: HostTranslator) -> set[str]:
     return {name for name, value in t.scope.variables.items() if value.kind is Kind.ARRAY}
 
 
-def _rebound(node: ast.With) -> set[str]:
+def rebound(node: ast.With) -> set[str]:
     """Return what a construct assigns other than in place, as `+=` does to an array."""
     nodes = list(ast.walk(node))
     updated = {each.target for each in nodes if isinstance(each, ast.AugAssign)}
@@ -137,7 +137,7 @@ def _check_clauses(
     for clause in directive.each(*_LISTS):
         for item in clause.items:
             name, at = variable_of(item), t.source.span(item)
-            if name not in t.source.local_names:
+            if name not in t.source.local_names and name not in t.globals:
                 if clause.name not in ("shared", "map", "aligned", "firstprivate"):
                     hint = spelling_hint(name, t.source.local_names, "globals are constants here")
                     raise KernelError(at, f"'{name}' is not a variable of this function", hint)

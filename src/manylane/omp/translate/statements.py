@@ -19,6 +19,7 @@ from manylane.omp.offload.device import translate_on_device
 from manylane.omp.translate import markers, tasks, teams, threads
 from manylane.omp.translate.atomics import translate_atomic
 from manylane.omp.translate.constructs import Construction
+from manylane.omp.translate.copies import declare_local
 from manylane.omp.translate.facts import Construct, Sharing
 from manylane.omp.translate.frames import Frame
 from manylane.omp.translate.liveness import STANDALONE
@@ -31,6 +32,7 @@ from manylane.omp.translate.nesting import (
     is_empty_statement,
     loops_of,
 )
+from manylane.omp.translate.promises import Promises, check_promises
 from manylane.omp.translate.sharing import decide_sharing
 from manylane.omp.translate.translator import HostTranslator
 from manylane.omp.translate.unit import Notes
@@ -100,6 +102,7 @@ def without_loop(directive: Directive, outer: list[str]) -> Directive:
     if last != "loop":
         return directive
     meanings = {"parallel": ["for"], "teams": ["distribute", "parallel", "for"]}
+    meanings |= {"for": ["simd"], "simd": ["simd"]}  # The thread is alone with this loop.
     around = [*outer, *leaves][-1:] or [""]
     return replace(directive, leaves=(*leaves, *meanings.get(around[0], ["parallel", "for"])))
 
@@ -117,7 +120,7 @@ def translate_directive(t: HostTranslator, node: ast.With, directive: Directive)
 
         translate_target(t, node, directive)
     elif _is_standalone(directive):
-        _standalone(t, directive)
+        _standalone(t, node, directive)
     elif name == "atomic":
         translate_atomic(t, node, directive)
     elif name in ("critical", "ordered", "taskgroup"):
@@ -149,7 +152,8 @@ def construct(
         counts = [0]
         check_branches(t.source, node.body, directive.name, is_loop=False)
     sharing = decide_sharing(t, node, directive, loops[: counts[0]])
-    t.unit.directives[node] = Construct(directive, node, sharing, loops[: counts[0]])
+    found = t.unit.directives[node] = Construct(directive, node, sharing, loops[: counts[0]])
+    promises = check_promises(t, found) if "simd" in directive.leaves else Promises()
     for statement in node.body if "sections" in directive.leaves else ():
         if not isinstance(statement, ast.With) and not is_empty_statement(statement):
             with t.at(statement):
@@ -161,7 +165,7 @@ def construct(
     notes: list[str] = []
 
     def translate() -> None:
-        construction = Construction(t, node, directive, sharing, loops)
+        construction = Construction(t, replace(found, loops=loops), promises)
         _emit(construction, body or functools.partial(t.run, node.body))
         notes[:] = construction.notes[::-1]
 
@@ -174,7 +178,7 @@ def construct(
         f"reduction: {', '.join(map(ast.unparse, each.items))} ({each.kind})"
         for each in directive.each("reduction")
     )
-    t.unit.notes[directive.at] = Notes(directive.name, [*notes, *sharing.notes()])
+    t.unit.notes[directive.at] = Notes(directive.name, [*notes, *promises.notes, *sharing.notes()])
 
 
 def _emit(it: Construction, block: Callable[[], None]) -> None:
@@ -190,7 +194,6 @@ def _emit(it: Construction, block: Callable[[], None]) -> None:
             threads.each_section(it)
         else:
             block()
-            threads.broadcast(it)
     it.environment.leave()
     if t.departures > departures:
         it.frame.is_checked |= "parallel" in it.leaves
@@ -218,7 +221,7 @@ def block(t: HostTranslator, node: ast.With, directive: Directive) -> None:
         t.after_failure(is_certain=True)
 
 
-def _standalone(t: HostTranslator, directive: Directive) -> None:
+def _standalone(t: HostTranslator, node: ast.With, directive: Directive) -> None:
     name = directive.name
     t.unit.effects += not name.startswith("declare")
     if name == "barrier":
@@ -226,13 +229,7 @@ def _standalone(t: HostTranslator, directive: Directive) -> None:
     elif name in ("taskwait", "taskyield", "flush"):
         t.emit(f"__omp_{name}();")
     elif name == "threadprivate":
-        for variable in directive.names(name):
-            if variable not in t.source.local_names:
-                directive.refuse(
-                    f"'{variable}' is not a variable of this function", "assign it here"
-                )
-            t.threadprivate.add(variable)
-            t.frames[0].pins.setdefault(variable, None)
+        declare_local(t, node, directive)
     elif name == "declare reduction":
         t.unit.reductions[directive.clauses[0].kind.partition(":")[0].strip()] = directive
     elif name == "declare simd":

@@ -40,8 +40,6 @@ def _task(it: Construction, leaf: str = "task") -> Leaf:
 
 def _taskloop(it: Construction) -> Leaf:
     t, is_grouped = it.t, not it.directive.find("nogroup")
-    if it.numbers["grainsize"] and it.numbers["num_tasks"]:
-        it.directive.refuse("grainsize and num_tasks exclude each other", "remove one")
     with contextlib.ExitStack() as stack:
         if is_grouped:
             stack.enter_context(marked(t, "taskgroup"))

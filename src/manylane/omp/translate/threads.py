@@ -7,11 +7,14 @@ from manylane.kernels.translate.types import INT
 from manylane.kernels.translate.values import convert
 from manylane.kernels.translate.writer import Line
 from manylane.omp.translate.constructs import Construction, Leaf
+from manylane.omp.translate.copies import Broadcast, prepare_copies
 from manylane.omp.translate.frames import names_in
+from manylane.omp.translate.markers import constant_clause
 
 # As libomp numbers them.
 _STATIC_CHUNKED, _STATIC, _ORDERED, _MONOTONIC, _NONMONOTONIC = 33, 34, 32, 1 << 29, 1 << 30
 _SCHEDULES = {"static": _STATIC, "auto": _STATIC, "dynamic": 35, "guided": 36, "runtime": 37}
+_WIDEST_VECTOR = 16
 _BINDINGS = {"master": 2, "primary": 2, "close": 3, "spread": 4}
 
 
@@ -20,6 +23,7 @@ def _parallel(it: Construction) -> Leaf:
     limits = [n.thread_limit for n in t.frames if n.thread_limit]
     for limit in limits:
         threads = f"min({threads or '(long)omp_get_max_threads()'}, {limit})"
+    start_copies = prepare_copies(it)
     with it.team(f"{t.team}[PY_TEAM]", f"{t.team}[PY_TEAMS]") as team:
         with it.construct("parallel", "parallel", reduces=True) as marker:
             marker.numbers("if", it.conditions["parallel"])
@@ -28,17 +32,31 @@ def _parallel(it: Construction) -> Leaf:
                 marker.numbers("proc_bind", _BINDINGS[clause.kind])
             marker.variables("shared", it.environment.shared())
             marker.variables("copyin", it.environment.codes(it.directive.names("copyin")))
+            start_copies()
             yield
         if it.frame.is_checked and team in names_in(marker.body):
             marker.body.append(Line(f"py_barrier({team}, {LOG});", t.line))
     it.notes.append("parallelised: a team of threads runs this")
 
 
+def _chunk_size(it: Construction, kind: str) -> str | None:
+    """Round chunks up to whole vectors for `schedule(simd: ...)`, or to keep blocks aligned."""
+    chunk, clause = it.numbers["schedule"], it.directive.find("schedule")
+    multiple = 1 if chunk or kind != "static" else it.promises.period
+    if clause and "simd" in clause.modifiers and "simd" in it.leaves and kind != "runtime":
+        multiple = max(multiple, constant_clause(it.t, it.directive, "simdlen") or _WIDEST_VECTOR)
+    if multiple <= 1:
+        return chunk
+    share = f"({it.upper} - {it.lower} - 1) / omp_get_num_threads() + 1"
+    chunk = chunk or (share if kind in ("static", "auto") else "1")
+    return f"({chunk} + {multiple - 1}) / {multiple} * {multiple}"
+
+
 def _for(it: Construction, leaf: str = "for") -> Leaf:
     t, clause = it.t, it.directive.find("schedule")
     kind = clause.kind if clause else "dynamic" if leaf == "sections" else "static"
     is_ordered, is_alone = it.has("ordered", False), "parallel" not in it.leaves
-    chunk, schedule = it.numbers["schedule"], _SCHEDULES[kind]
+    chunk, schedule = _chunk_size(it, kind), _SCHEDULES[kind]
     is_dealt = schedule != _STATIC or is_ordered
     schedule = _STATIC_CHUNKED if schedule == _STATIC and chunk else schedule
     if is_dealt:
@@ -96,27 +114,15 @@ def _master(it: Construction) -> Leaf:
 
 
 def _single(it: Construction) -> Leaf:
-    t, names = it.t, it.directive.names("copyprivate")
-    if names and (clause := it.directive.find("nowait")):
-        clause.refuse("copyprivate needs the barrier", "remove nowait")
+    broadcast = Broadcast(it) if it.directive.find("copyprivate") else None
     with it.construct("single", "single", reduces=False):
         yield
+        if broadcast:
+            broadcast.send()
     if not it.directive.find("nowait"):
-        t.barrier()
-    for position, code in enumerate(it.environment.codes(names)):
-        source = f"(__private void *)((__private long *){t.team}[PY_BROADCAST])[{position}]"
-        t.emit(f"__builtin_memmove(&{code}, {source}, sizeof {code});")
-    if names:
-        t.barrier()
-
-
-def broadcast(it: Construction) -> None:
-    """Tell the team where this thread has the variables of `copyprivate`."""
-    t, codes = it.t, it.environment.codes(it.directive.names("copyprivate"))
-    if codes:
-        table = t.declare("long", "addresses", f"[{len(codes)}]")
-        t.emit(*(f"{table}[{at}] = (long)&{code};" for at, code in enumerate(codes)))
-        t.emit(f"{t.team}[PY_BROADCAST] = (long){table};")
+        it.t.barrier()
+    if broadcast:
+        broadcast.receive()
 
 
 LEAVES: dict[str, Callable[[Construction], Leaf]] = {

@@ -2,21 +2,28 @@
 
 import ast
 import contextlib
+import functools
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from manylane.kernels.errors import RefusalError
 from manylane.kernels.translate import c
+from manylane.kernels.translate.assignments import store
+from manylane.kernels.translate.generators import iterable
+from manylane.kernels.translate.memory import Array, load, locate
 from manylane.kernels.translate.reports import LOG
 from manylane.kernels.translate.translator import BUILTINS, METHODS, Translator, UnboundError
 from manylane.kernels.translate.types import (
+    Pointer,
     Type,
+    scalar,
     without_ranges,
 )
 from manylane.kernels.translate.unit import Definition
-from manylane.kernels.translate.values import Value
+from manylane.kernels.translate.values import Value, convert, static
 from manylane.kernels.translate.writer import Block, Line
+from manylane.omp.threadprivate import THREADPRIVATE, ThreadPrivate
 from manylane.omp.translate.frames import Frame, Heap, cover, pointers_in
 from manylane.omp.translate.signs import versions_by_sign
 from manylane.omp.translate.unit import TEAM, HostUnit
@@ -27,6 +34,18 @@ HOST_METHODS: dict[tuple[object, str], object] = {}
 
 class UnknownResultError(Exception):
     """A recursive call comes before any `return` that could tell the type of its result."""
+
+
+def _threadprivate_globals(definition: Definition) -> dict[str, ThreadPrivate]:
+    """Return the module's threadprivate variables, but for those that other names hide."""
+    function, source = definition.function, definition.source
+    if not (known := function.__globals__.get(THREADPRIVATE)):
+        return {}
+    if definition.parent:
+        known = definition.parent.globals
+    declared = {n for each in source.body if isinstance(each, ast.Global) for n in each.names}
+    hidden = source.local_names.union(function.__code__.co_freevars) - declared
+    return {name: variable for name, variable in known.items() if name not in hidden}
 
 
 class HostTranslator(Translator):
@@ -45,7 +64,8 @@ class HostTranslator(Translator):
         self.departures = 0
         """How many early exits have been written."""
         self.has_tasks = False
-        self.threadprivate: set[str] = set()
+        self.globals = _threadprivate_globals(definition)
+        self.threadprivate = set(self.globals)
         self._guesses: dict[Hashable, tuple[dict[str, Type | None], bool]] = {}
         self._sequences: set[ast.expr] = set()
 
@@ -64,8 +84,38 @@ class HostTranslator(Translator):
         """Return the C variables that have held some Python variables."""
         return self._owned(names)
 
+    def own_elements(self, name: str) -> Value:
+        """Return this thread's copy of a threadprivate global, as an array."""
+        variable = self.globals[name]
+        known = variable.namespace[THREADPRIVATE]
+        self.unit.capture((id(known), name), functools.partial(known.get, name), name)
+        record = self.unit.capture((id(variable), "record"), lambda: variable.record, name)
+        self.unit.threadprivate[id(variable)] = variable
+        self.unit.effects += 1
+        pointer = self.fresh(Pointer(variable.initial.dtype, "global", frozenset({name})), name)
+        self.emit(f"{pointer.code} = py_own_copy({record.items[0].code});")
+        return Array.dense(pointer, variable.initial.shape).value
+
+    def look_up(self, name: str) -> Value:
+        if (variable := self.globals.get(name)) is None:
+            return super().look_up(name)
+        if variable.is_array:
+            return self.own_elements(name)
+        number = load(locate(self, self.own_elements(name), static(0)))
+        return self.hold(convert(number, scalar(variable.initial.dtype, variable.is_weak)))
+
+    def _assign_global(self, name: str, value: Value) -> None:
+        variable = self.globals[name]
+        if variable.is_array:
+            raise RefusalError(f"the threadprivate '{name}' stays one array", f"assign {name}[:]")
+        if variable.initial.dtype.kind in "biu" and not value.number.is_integral:
+            raise RefusalError(f"the threadprivate '{name}' is an integer", "start it as a float")
+        store(self, locate(self, self.own_elements(name), static(0)), value)
+
     def assign(self, values: Mapping[str, Value]) -> None:
-        targets = {}
+        for name in sorted(values.keys() & self.globals.keys()):
+            self._assign_global(name, values[name])
+        targets, values = {}, {n: value for n, value in values.items() if n not in self.globals}
         for name, value in values.items():
             type_ = value.type
             if frame := self.owner(name):
@@ -119,6 +169,8 @@ class HostTranslator(Translator):
     def run(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
             heap, uses = self.heaps[-1], self.heaps[-1].uses
+            if isinstance(statement, ast.Global) and self.globals.keys() >= set(statement.names):
+                continue
             if isinstance(statement, ast.For):
                 self._sequences.add(statement.iter)
             try:
@@ -134,6 +186,12 @@ class HostTranslator(Translator):
                 self.collect(*self.scope.variables.values())
 
     def evaluate(self, node: ast.expr) -> Value:
+        match node:
+            case ast.BinOp(ast.List(), ast.Mult()):
+                with self.at(node):
+                    raise RefusalError("compiled code has no lists", "use np.full(count, value)")
+            case ast.List():
+                return iterable(self, node)
         value = super().evaluate(node)
         if node in self._sequences and pointers_in(value):
             # Only what variables point to survives a collection.

@@ -9,6 +9,7 @@ from manylane.kernels.errors import Span
 from manylane.kernels.translate.reports import LOG
 from manylane.kernels.translate.unit import Unit
 from manylane.omp.directives import Directive
+from manylane.omp.threadprivate import ThreadPrivate
 from manylane.omp.translate.facts import Construct
 
 TEAM, HEAP = "py_team", "py_heap"
@@ -60,6 +61,7 @@ class HostUnit(Unit):
     reductions: dict[str, Directive] = field(default_factory=dict)
     directives: dict[ast.AST, Construct] = field(default_factory=dict)
     targets: list[Any] = field(default_factory=list)
+    threadprivate: dict[int, ThreadPrivate] = field(default_factory=dict)
     uses_devices: bool = False
     queries: int = 0
     """How many calls ask for the number of a thread or a team."""

@@ -39,12 +39,16 @@ def _larger(first: int, second: int) -> int:
     return second if first == 1 else first
 
 
-def _computed(function: Callable[..., Any], dtype: Any, *operands: Any) -> Any:
-    dimensions = max(np.ndim(operands[0]), np.ndim(operands[-1]))
-    shape = tuple(
-        map(_larger, _extents(operands[0], dimensions), _extents(operands[-1], dimensions))
-    )
-    out = np.empty(shape, dtype)
+def _broadcast(dimensions: int, first: Any, *others: Any) -> tuple[int, ...]:
+    if len(others) == 0:
+        return _extents(first, dimensions)
+    return tuple(map(_larger, _extents(first, dimensions), _broadcast(dimensions, *others)))
+
+
+def computed(function: Callable[..., Any], dtype: Any, *operands: Any) -> Any:
+    """Return a new array of the results of a function of elements."""
+    dimensions = max((0, *map(np.ndim, operands)))
+    out = np.empty(_broadcast(dimensions, *operands), dtype)
     _write(out, function, *operands)
     return out
 
@@ -61,13 +65,15 @@ def _assign(view: Any, array: Any) -> None:
 
 def apply_to_arrays(t: HostTranslator, ufunc: np.ufunc, operands: list[Value], /) -> Value:
     """Return a new array of the results of an element-wise function."""
+    if rule := t.builtins.get(ufunc) if ufunc.signature else None:
+        return rule(t, *operands)
     types = [element_type(Array.of(n).dtype) if n.kind is Kind.ARRAY else None for n in operands]
     samples = [Value(type_, "0") if type_ else n for type_, n in zip(types, operands, strict=True)]
     if any(each.kind is Kind.ARRAY for each in samples):
         samples = [compound(Kind.RECORD, []) for _ in samples]  # Refused, as records are.
     with t.inside([]):
         dtype = call(t, static(ufunc), samples, {}).number.dtype
-    return call(t, static(_computed), [static(ufunc), static(dtype), *operands], {})
+    return call(t, static(computed), [static(ufunc), static(dtype), *operands], {})
 
 
 def copy_array(t: HostTranslator, view: Value, array: Value) -> Value:
