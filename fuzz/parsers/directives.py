@@ -70,7 +70,7 @@ def _damaged(random: Random, text: str) -> str:
             text = text[: old.start()] + random.choice(_OPERANDS) + text[old.end() :]
         else:
             kin = [each for _, each, _ in _USES if set(each.split()[:3]) & set(text.split()[:4])]
-            text += " " + random.choice(_CLAUSE.findall(random.choice(kin))[-4:])
+            text += " " + random.choice(_CLAUSE.findall(random.choice(kin or [text]))[-4:])
     return text
 
 
