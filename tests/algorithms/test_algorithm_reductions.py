@@ -44,6 +44,15 @@ def test_float_sum_is_accurate_and_repeatable(random):
     assert {alg.reduce(values) for _ in range(5)} == {total}
 
 
+@pytest.mark.parametrize("length", [1000, 2**20 + 77, 2**24])
+def test_sum_of_equal_floats_is_as_accurate_as_numpys(length):
+    values = np.full(length, 0.1, np.float32)
+    exact = float(values[0]) * length
+    assert abs(float(alg.reduce(values)) - exact) <= max(
+        abs(float(values.sum()) - exact), 2 * float(np.spacing(np.float32(exact)))
+    )
+
+
 def test_halves_are_summed_in_single_precision():
     assert_same(alg.reduce(np.full(40000, 0.5, np.float16)), np.float16(20000))
 

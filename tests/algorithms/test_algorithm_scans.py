@@ -45,6 +45,44 @@ def test_float_scan_is_accurate_and_repeatable(on_device, random):
         assert_same(other, first)
 
 
+@pytest.mark.parametrize("dtype", ["i1", "f4", "i8"])
+def test_long_scans_reach_outputs_at_any_alignment(random, dtype):
+    # These outputs overflow the cache, and so are stored around it.
+    values = random.integers(-1, 2, (20 << 20) // np.dtype(dtype).itemsize + 3, "i1").astype(dtype)
+    expected = np.cumsum(values, dtype=dtype) + 5
+    for start in 0, 1, 12:
+        space = np.zeros(len(values) + 16, dtype)
+        out = space[start : start + len(values)]
+        assert_same(alg.inclusive_scan(values, initial=5, out=out), expected)
+        assert_same(alg.exclusive_scan(values, initial=5, out=out)[1:], expected[:-1])
+        assert out[0] == 5
+        assert not space[:start].any()
+        assert not space[start + len(values) :].any()
+
+
+def test_scan_of_numbers_keeps_the_order(random):
+    values = random.integers(0, 1000, 150_001, np.int32) * (random.random(150_001) < 0.001)
+    values = values.astype(np.int32)
+    expected = values[np.maximum.accumulate(np.arange(len(values)) * (values != 0))]
+    backwards = values[::-1].copy()[::-1]
+    assert_same(alg.inclusive_scan(backwards, lambda a, b: b or a), expected)
+    assert_same(alg.inclusive_scan(values, lambda a, b: b or a, out=values), expected)
+
+
+def test_scan_has_the_same_bits_when_a_thread_is_held_up(random):
+    def slowly(value, rounds):
+        for _ in range(rounds):
+            value = np.sqrt(value * value)
+        return value
+
+    values, rounds = random.integers(1, 2**11, 200_000) / np.float32(1024), np.zeros(200_000, "i4")
+    values = values.astype(np.float32)
+    expected = alg.inclusive_scan(alg.mapped(values, rounds, slowly))
+    np.testing.assert_allclose(expected, np.cumsum(values, dtype=np.float64), rtol=5e-6)
+    rounds[16_000::50_000] = 200_000
+    assert_same(alg.inclusive_scan(alg.mapped(values, rounds, slowly)), expected)
+
+
 def test_booleans_are_counted():
     assert_same(alg.exclusive_scan([True, False, True, True]), np.array([0, 1, 1, 2]))
 

@@ -84,6 +84,14 @@ def arrays_written(emit: Any) -> Iterator[Strided]:
     return _arrays_bound_to(_write, emit)
 
 
+def plain_array(hook: Operator | None) -> Strided | None:
+    """Return the array of an operator that reads or writes it, and does no more."""
+    if isinstance(hook, Bundle) and isinstance(last := hook.items[-1], Constant):
+        array: Strided = hook.items[0]
+        return array if last.value is _read or last.value is _write else None
+    return None
+
+
 def _arrays_bound_to(function: Any, part: Any) -> Iterator[Strided]:
     if isinstance(part, Bundle):
         if isinstance(last := part.items[-1] if part.items else None, Constant):

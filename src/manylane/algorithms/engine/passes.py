@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from manylane.algorithms.engine.call import Call
+from manylane.algorithms.engine.cpu_passes import reduce_streams, scan_chain
 from manylane.algorithms.engine.forms import divide_up, how_many
 from manylane.algorithms.engine.inputs import Lazy, arrays_read_in_step, arrays_written, writer
 from manylane.algorithms.engine.operators import Operator
@@ -52,6 +53,10 @@ def reduce_pass(
 ) -> None:
     """Call `emit(0, total)`. There must be at least one element."""
     form, group = call.form, call.form.group_for(dtype)
+    if is_commutative and form.lanes and not form.is_wide and group == form.group:
+        hooks = {"combine": combine, "emit": emit} | ({"initial": initial} if initial else {})
+        reduce_streams(call, values, hooks, dtype, {"SEEDED": initial is not None})
+        return
     levels = how_many(form.batch_bytes, dtype).bit_length() - 1
     # On a GPU, items with long runs of their own would push each other's out of the cache.
     rounds = (_WIDE_ROUNDS if is_commutative else 1) if form.is_wide else _NARROW_ROUNDS
@@ -84,6 +89,10 @@ def scan_pass(
         return
     if not form.lanes:
         _scan_by_runs(call, count, types, hooks, prelude, macros)
+        return
+    # Operators on records tend to branch, which lanes do without and a lone item mispredicts.
+    if not form.is_wide and not item.names:
+        scan_chain(call, count, types, hooks, prelude, macros)
         return
     is_gpu = call.device.kind == "gpu"
     if is_gpu and not prelude and item.itemsize <= 4:  # Others need too many registers.

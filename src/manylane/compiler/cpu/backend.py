@@ -125,7 +125,7 @@ def _lower(kernel: PreparedKernel, geometry: Geometry, rivals: set[Plan]) -> Fun
     lower_estimates(groups, kernel.target)
     if kernel.target.is_x86:
         lower_saturating_conversions(groups)
-    fence_streaming_stores(groups)
+        fence_streaming_stores(groups)
     forget_alignment(groups)
     remove_dead_code(groups)
     if kernel.variant.tier is Tier.QUICK:
