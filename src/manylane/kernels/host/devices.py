@@ -225,7 +225,7 @@ def _named(choice: str) -> Device:
         matches += [each for each in candidates if name in each.name.lower()]
     if matches:
         return matches[0]
-    known = ", ".join(map(repr, devices())) or "none, as no OpenCL driver is installed"
+    known = ", ".join(map(repr, devices())) or "none that pyopencl can find (try `manylane run`)"
     raise LookupError(
         f"no device matches {choice or 'any'!r}. The OpenCL devices are: {known}. "
         "The device 'python' runs kernels without one."
