@@ -96,12 +96,15 @@ def test_proc_bind_puts_threads_in_places(run):
         def places():
             seen = np.zeros((2, 2), np.int64)
             with omp(f"parallel num_threads(2) proc_bind({binding})"):
-                seen[:, omp_get_thread_num()] = omp_get_place_num(), omp_get_partition_num_places()
+                partition = omp_get_partition_place_nums()
+                seen[:, omp_get_thread_num()] = omp_get_place_num(), partition[-1]
             return seen
         print(*places().ravel())
+    print(*omp_get_place_proc_ids(1), *jit(lambda: omp_get_place_proc_ids(2))())
     """
-    places = ",".join([f"{{{min(os.sched_getaffinity(0))}}}"] * 4)
-    assert run(text, OMP_PLACES=places).splitlines() == ["0 0 4 4", "0 1 4 4", "0 2 2 2"]
+    core = min(os.sched_getaffinity(0))
+    output = run(text, OMP_PLACES=",".join([f"{{{core}}}"] * 4))
+    assert output.splitlines() == ["0 0 3 3", "0 1 3 3", "0 2 1 3", f"{core} {core}"]
 
 
 def test_a_missing_runtime_names_the_extra(run):

@@ -60,6 +60,8 @@ BAD = [
     (f'with omp("simd simdlen(8) safelen(4)"):{LOOP}', "simdlen", "exceeds safelen"),
     (f'with omp("simd aligned(a: 24)"):{LOOP}', "aligned", "power of two"),
     (f'with omp("simd aligned(n)"):{LOOP}', "n", "expected an array"),
+    ('with omp("parallel private(n)"): a[0] = n', "n", "use firstprivate(n)"),
+    ("a = [0.0] * n", "[0.0] * n", "use np.full"),
     ('omp("parallel")', "parallel", "needs a block"),
     ('with omp(f"parallel num_threads({n})"): pass', 'f"parallel num_threads({n})"', "constant"),
     (
@@ -86,6 +88,31 @@ def test_a_bad_directive_is_an_error_at_its_place(body, blamed, message, tmp_pat
     assert at.text[at.column :][: at.width] == blamed
     assert message in str(caught.value)
     assert f"\n{' ' * at.column}{'^' * at.width}\nhint: " in str(caught.value)
+
+
+def test_the_report_warns_of_likely_mistakes():
+    @jit
+    def run(a):
+        raced, guarded, product, lost, stayed = 0, 0, 1, 0, 0
+        with omp("parallel for reduction(+: product)"):
+            for each in a:
+                raced += each
+                product *= each
+                with omp("atomic"):
+                    guarded += each
+        with omp("task"):
+            lost = 1
+        with omp("target"):
+            stayed = 1
+        return raced, guarded, product, lost, stayed
+
+    lines = run.report(np.arange(3)).splitlines()
+    assert [line.split("warning: ")[1] for line in lines if "warning" in line] == [
+        "threads may race to update 'raced': use reduction, atomic or critical",
+        "'product' is reduced with +, but updated with another operator",
+        "later code does not see the task's 'lost': add shared(lost)",
+        "'stayed' does not come back: add map(tofrom: stayed)",
+    ]
 
 
 def check(i, bad):

@@ -130,6 +130,25 @@ def test_dependences_order_tasks():
     assert (seen.tolist(), chain.tolist()) == ([1, 1, 2], list(range(1, 13)))
 
 
+def test_default_shared_and_taskloop_simd():
+    @jit
+    def run(a):
+        with omp("parallel"), omp("single"):
+            copied, common = 1, 1
+            with omp("task"):
+                copied += 1
+            with omp("task default(shared)"):
+                common += 1
+            omp("taskwait")
+            with omp("taskloop simd num_tasks(3)"):
+                for i in range(len(a)):
+                    a[i] += 10 * copied + common
+        return a
+
+    assert run(np.arange(50)).tolist() == list(range(12, 62))
+    assert "    vectorised, " in run.report()
+
+
 def test_if_final_taskwait_and_taskgroup():
     @jit
     def run():

@@ -157,6 +157,26 @@ def omp_get_schedule() -> tuple[int, int]:
     return kind.value & SCHEDULE_MASK, chunk.value
 
 
+def omp_get_place_proc_ids(place: int) -> NDArray[np.int32]:
+    """Return the numbers of the processors in a place."""
+    ids = np.empty(omp_get_place_num_procs(place), np.int32)
+    fill_from_runtime("omp_get_place_proc_ids", ids, place)
+    return ids
+
+
+def omp_get_partition_place_nums() -> NDArray[np.int32]:
+    """Return the places that this thread's teams may use."""
+    places = np.empty(omp_get_partition_num_places(), np.int32)
+    fill_from_runtime("omp_get_partition_place_nums", places)
+    return places
+
+
+def fill_from_runtime(name: str, array: NDArray[np.int32], *numbers: int) -> None:
+    """Call a routine that takes integers and then an array to fill."""
+    if len(array):
+        getattr(runtime.load().library, name)(*map(int, numbers), array.ctypes)
+
+
 def omp_set_nested(is_allowed: bool) -> None:
     """Allow or forbid teams within teams."""
     omp_set_max_active_levels(omp_get_supported_active_levels() if is_allowed else 1)

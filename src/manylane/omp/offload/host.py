@@ -19,7 +19,7 @@ from manylane.omp.translate import markers, statements
 from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.frames import steady
 from manylane.omp.translate.iterations import Level
-from manylane.omp.translate.liveness import literal_directive, names_read
+from manylane.omp.translate.liveness import literal_directive, live_after, names_read
 from manylane.omp.translate.sharing import all_assigned
 from manylane.omp.translate.translator import HostTranslator
 from manylane.omp.translate.unit import CALL_BACK, Notes, header_word
@@ -233,6 +233,9 @@ def _region(
     remark = site.version.remark if site.version else ""
     verdict = f"offloaded: {remark}" if site.version else f"not offloaded, because {site.refusal}"
     lines = [verdict, *(f"{each.kind}: {each.name}" for each in site.maps)]
+    for name in sorted(all_assigned(node.body) & live_after(t.source, node) - returned):
+        if name in after and after[name].kind is not Kind.ARRAY:
+            lines.append(f"warning: '{name}' does not come back: add map(tofrom: {name})")
     notes = t.unit.notes[directive.at]
     notes.lines = [*lines, *(f"on the host: {line}" for line in notes.lines)]
 

@@ -151,6 +151,7 @@ HELPER double py_seconds(void)
 }
 
 void omp_get_schedule(__private int *, __private int *);
+void omp_get_place_proc_ids(int, __global int *), omp_get_partition_place_nums(__global int *);
 void omp_init_lock(__global ulong *), omp_init_nest_lock(__global ulong *);
 void omp_destroy_lock(__global ulong *), omp_destroy_nest_lock(__global ulong *);
 void omp_set_lock(__global ulong *), omp_set_nest_lock(__global ulong *);

@@ -12,7 +12,14 @@ from manylane.kernels.translate import c
 from manylane.kernels.translate.branches import branch
 from manylane.kernels.translate.calls import call
 from manylane.kernels.translate.conversions import ZERO, dtype_of
-from manylane.kernels.translate.memory import Array, Place, as_python_int, locate, write
+from manylane.kernels.translate.memory import (
+    Array,
+    Place,
+    as_python_int,
+    locate,
+    pointer_type,
+    write,
+)
 from manylane.kernels.translate.reports import fail
 from manylane.kernels.translate.types import (
     BOOL,
@@ -283,7 +290,14 @@ def _schedule(t: HostTranslator) -> Value:
     return compound(Kind.TUPLE, [kind, chunk])
 
 
+def _fill_from_runtime(t: HostTranslator, name: Value, array: Value, *numbers: Value) -> Value:
+    pointer, codes = Array.of(array).pointer, (convert(n, scalar(INT32)).code for n in numbers)
+    write(t, pointer_type(pointer), c.call(name.constant, *codes, pointer.code) + ";")
+    return NONE
+
+
 HOST_BUILTINS.update({api.omp_get_wtime: _seconds, api.omp_get_schedule: _schedule})
+HOST_BUILTINS[api.fill_from_runtime] = _fill_from_runtime
 
 
 def _lock(name: str, t: HostTranslator, locks: Value, index: Value = ZERO) -> Value:

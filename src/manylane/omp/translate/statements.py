@@ -17,6 +17,7 @@ from manylane.omp.api import check_declaration, omp
 from manylane.omp.directives import Directive, parse_directive
 from manylane.omp.offload.device import translate_on_device
 from manylane.omp.translate import markers, tasks, teams, threads
+from manylane.omp.translate.advice import advise
 from manylane.omp.translate.atomics import translate_atomic
 from manylane.omp.translate.constructs import Construction
 from manylane.omp.translate.copies import declare_local
@@ -178,7 +179,8 @@ def construct(
         f"reduction: {', '.join(map(ast.unparse, each.items))} ({each.kind})"
         for each in directive.each("reduction")
     )
-    t.unit.notes[directive.at] = Notes(directive.name, [*notes, *promises.notes, *sharing.notes()])
+    notes += [*promises.notes, *sharing.notes(), *advise(t.source, found)]
+    t.unit.notes[directive.at] = Notes(directive.name, notes)
 
 
 def _emit(it: Construction, block: Callable[[], None]) -> None:

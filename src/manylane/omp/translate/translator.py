@@ -98,7 +98,13 @@ class HostTranslator(Translator):
 
     def look_up(self, name: str) -> Value:
         if (variable := self.globals.get(name)) is None:
-            return super().look_up(name)
+            try:
+                return super().look_up(name)
+            except RefusalError as refusal:
+                if any(name in n.directive.names("private") for n in self.frames if n.directive):
+                    hint = f"a private variable starts without a value: use firstprivate({name})"
+                    raise type(refusal)(refusal.problem, hint) from None
+                raise
         if variable.is_array:
             return self.own_elements(name)
         number = load(locate(self, self.own_elements(name), static(0)))
@@ -187,7 +193,7 @@ class HostTranslator(Translator):
 
     def evaluate(self, node: ast.expr) -> Value:
         match node:
-            case ast.BinOp(ast.List(), ast.Mult()):
+            case ast.BinOp(ast.List(), ast.Mult()) | ast.List([]):
                 with self.at(node):
                     raise RefusalError("compiled code has no lists", "use np.full(count, value)")
             case ast.List():

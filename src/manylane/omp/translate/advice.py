@@ -1,0 +1,43 @@
+"""Finds code that OpenMP allows but that is probably a mistake, for the report."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from manylane.kernels.translate.source import Source, assigned_names
+from manylane.omp.translate.facts import Construct
+from manylane.omp.translate.liveness import literal_directive, live_after
+
+_ONE_AT_A_TIME = {"critical", "atomic", "ordered", "single", "master", "section"}
+_SYMBOLS = {ast.Add: "+-", ast.Sub: "+-", ast.Mult: "*", ast.BitAnd: "&", ast.BitOr: "|"}
+
+
+def advise(source: Source, found: Construct) -> Iterator[str]:
+    """Yield a line for each doubt."""
+    sharing, leaves = found.sharing, set(found.directive.leaves)
+    updates = list(_unguarded_updates(found.node.body))
+    for name in sorted({name for name, _ in updates} & sharing.shared):
+        if leaves & {"parallel", "taskloop"}:
+            yield f"warning: threads may race to update '{name}': use reduction, atomic or critical"
+    for name, symbols in updates:
+        kind = found.operators.get(name, "")
+        if symbols and kind in ("+", "-", "*", "&", "|", "min", "max") and kind not in symbols:
+            yield f"warning: '{name}' is reduced with {kind}, but updated with another operator"
+    copies = (sharing.private | sharing.firstprivate) & assigned_names(found.node.body)
+    lost = copies.difference(found.directive.names("private", "firstprivate"))
+    for name in sorted(lost & live_after(source, found.node)) if "task" in leaves else ():
+        yield f"warning: later code does not see the task's '{name}': add shared({name})"
+
+
+def _unguarded_updates(
+    nodes: Sequence[ast.AST], own: frozenset[str] = frozenset()
+) -> Iterator[tuple[str, str]]:
+    """Yield each `x += ...` that any thread may run, with the reductions that it suits."""
+    for node in nodes:
+        directive = literal_directive(node)
+        if isinstance(node, ast.AugAssign) and getattr(node.target, "id", "") not in own:
+            yield getattr(node.target, "id", ""), _SYMBOLS.get(type(node.op), "")
+        elif directive is None:
+            yield from _unguarded_updates(list(ast.iter_child_nodes(node)), own)
+        elif _ONE_AT_A_TIME.isdisjoint(directive.leaves):
+            listed = directive.names("reduction", "private", "firstprivate", "linear")
+            yield from _unguarded_updates(getattr(node, "body", ()), own.union(listed))
