@@ -4,6 +4,7 @@ import ast
 import functools
 import inspect
 import math
+import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from types import FunctionType
@@ -29,6 +30,7 @@ from manylane.omp.translate.reductions import OPERATORS
 from manylane.omp.translate.translator import HostTranslator
 
 _GROUPS_PER_UNIT = 8
+_OUTER_TURNS = 8
 _MOST_GROUPS = 2**16
 _MERGED = {"target": ("teams", "parallel"), "teams": ("distribute",), "parallel": ("for",)}
 
@@ -80,15 +82,22 @@ def _limits(device: OpenCLDevice) -> tuple[int, int, Sequence[int]]:
 
 
 def _striding_grid(counts: Sequence[int], groups: int, size: int, sides: Sequence[int]) -> Any:
-    """Deal the work-items of a group, and then the groups, to the innermost loops first."""
-    whole, group = [], []
+    """Lay a group along the innermost loops, and spread the groups over the outermost.
+
+    That leaves each work-item long inner loops. But the outer ones first keep a few turns each, so
+    that a last, partial turn wastes little.
+    """
+    group, tiles = [], []
     for count, longest in zip(counts, sides, strict=False):
-        side = min(size, longest, 1 << max(count - 1, 0).bit_length())
-        across = max(min(-(-count // side), groups), 1)
-        size, groups = size // side, groups // across
-        whole.append(across * side)
-        group.append(side)
-    return tuple(whole), tuple(group)
+        group.append(side := min(size, longest, 1 << max(count - 1, 0).bit_length()))
+        tiles.append(max(-(-count // side), 1))
+        size //= side
+    spread = [1] * len(counts)
+    for turns in (_OUTER_TURNS, 1):
+        for axis in reversed(range(len(counts))):
+            room = groups // (math.prod(spread) // spread[axis])
+            spread[axis] = max(min(tiles[axis] // (turns if axis else 1), room), 1)
+    return tuple(map(operator.mul, spread, group)), tuple(group)
 
 
 def merged(found: Construct, constructs: dict[ast.AST, Construct]) -> Construct:
