@@ -15,7 +15,8 @@ from fuzz.compare import find_fault
 from fuzz.generator import generate
 from fuzz.hunt import Hunt
 from fuzz.plan import Plan
-from fuzz.targets import GUARDS, TIERS, available_cpus
+from fuzz.targets import GUARDS, TIERS
+from manylane.compiler.machine import runnable_targets
 
 INTERRUPTED = 130
 
@@ -23,7 +24,7 @@ INTERRUPTED = 130
 def parse_options() -> argparse.Namespace:
     """Read the command line."""
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
-    add, cpus = parser.add_argument, available_cpus()
+    add, cpus = parser.add_argument, list(runnable_targets())
     add("files", nargs="*", type=Path, metavar="FILE.cl", help="saved cases to run instead")
     add("--seed", type=int, default=secrets.randbits(40), help="of the first program")
     add("--count", type=int, default=100, help="programs to try (default 100)")

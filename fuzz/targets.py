@@ -18,13 +18,6 @@ from manylane.tools.check.report import BUILD_OPTIONS, FOLDER_VARIABLE, Report
 from manylane.tools.check.text import describe
 
 TIERS = ("quick", "best", "hot", *(plan.value for plan in Plan))
-# The flags of /proc/cpuinfo that each value of MANYLANE_CPU needs, widest first.
-CPU_FLAGS = {
-    "avx512": {"avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"},
-    "avx2": {"avx2", "fma"},
-    "sse2": {"sse2"},
-    "neon": {"asimd"},
-}
 GUARDS = {
     "robust": {"MANYLANE_ROBUST": "1"},
     "stray": {"MANYLANE_ROBUST": "1"},
@@ -142,9 +135,3 @@ def _take_findings(folder: Path) -> str:
     for path in folder.iterdir():
         path.unlink()
     return "\n".join(lines)
-
-
-def available_cpus() -> list[str]:
-    """Return the instruction sets that this machine can run, widest first."""
-    flags = set(Path("/proc/cpuinfo").read_text().split())
-    return [name for name, needed in CPU_FLAGS.items() if needed <= flags]

@@ -3,14 +3,13 @@
 import ctypes
 import functools
 import mmap
-import platform
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from manylane.compiler.binary import ArgumentKind
 from manylane.compiler.frontend import build_program
+from manylane.compiler.machine import runnable_targets
 from manylane.compiler.native import compile_kernel
 from manylane.compiler.zig import memory_file
 
@@ -18,19 +17,7 @@ SMALL = "no-offset small-ids small-buffers"
 _LIBRARIES = []
 
 
-def machine_targets():
-    """The targets that this machine can run, widest first."""
-    if platform.machine() != "x86_64":
-        return ["neon"]
-    flags = Path("/proc/cpuinfo").read_text().split()
-    return [
-        name
-        for name, flag in (("avx512", "avx512vl"), ("avx2", "avx2"), ("sse2", "sse2"))
-        if flag in flags
-    ]
-
-
-TARGETS = machine_targets()
+TARGETS = list(runnable_targets())
 program = functools.cache(build_program)
 
 

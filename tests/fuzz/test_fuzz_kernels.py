@@ -7,9 +7,10 @@ import pytest
 from fuzz.case import Case
 from fuzz.compare import Comparison, find_fault
 from fuzz.generator import generate
-from fuzz.targets import TIERS, Target, available_cpus
+from fuzz.targets import TIERS, Target
+from manylane.compiler.machine import runnable_targets
 
-CPUS = available_cpus()
+CPUS = list(runnable_targets())
 SAVED = sorted((Path(__file__).parent / "cases").glob("*.cl"))
 
 

@@ -176,6 +176,18 @@ def test_the_gil_is_released():
     assert not thread.is_alive()
 
 
+def test_plain_python_keeps_views_of_a_device_array_together():
+    @jit
+    def run(part, whole):
+        part[0] = 7
+        return whole[1]
+
+    array = ml.to_device(np.zeros(3), "cpu")
+    with ml.device("python"):
+        assert run(array[1:], array) == 7
+    assert array.get().tolist() == [0, 7, 0]
+
+
 def test_threads_print_and_plain_python_is_serial(capsys, monkeypatch):
     @njit
     def hello():

@@ -31,6 +31,27 @@ def test_private_and_firstprivate_leave_the_original():
     assert scalars == [5, 10, 1.5]
 
 
+def test_what_an_inner_function_reads_later_is_not_private():
+    @jit
+    def run(n):
+        one = last = 0
+
+        def first():
+            return one
+
+        later = lambda: (first(), last)  # noqa: E731
+        alias = later
+        with omp("parallel"):
+            with omp("single"):
+                one = n
+        with omp("parallel for"):
+            for i in range(n):
+                last = i
+        return alias()
+
+    assert run(5) == (5, 4)
+
+
 def test_temporaries_are_private_and_results_are_shared():
     @jit
     def run(values):

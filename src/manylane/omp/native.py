@@ -4,7 +4,6 @@ import ctypes
 import functools
 import json
 import os
-import platform
 import struct
 import tempfile
 import threading
@@ -16,6 +15,7 @@ from typing import Any, BinaryIO
 
 import manylane.compiler
 from manylane.compiler.binary import DIGEST_SIZE, digest_of
+from manylane.compiler.machine import runnable_targets
 from manylane.compiler.server.cache import trim_now_and_then
 from manylane.compiler.server.folder import cache_folder, distrust
 from manylane.compiler.target import CPU_TARGETS
@@ -25,11 +25,6 @@ from manylane.omp import runtime
 FORMAT_VERSION = 1
 
 _TRAILER = struct.Struct(f"<QQ{DIGEST_SIZE}s")
-_NEEDS = {
-    "avx512": {"avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"},
-    "avx2": {"avx2", "fma", "bmi2"},
-    "sse2": set(),
-}
 
 _lock = threading.Lock()
 _open_files: list[BinaryIO] = []
@@ -107,11 +102,7 @@ def _open(entry: Path | None, contents: bytes) -> ctypes.CDLL:
 @functools.cache
 def host_target() -> str:
     """Name the best target that this processor has, or the lesser one in `MANYLANE_CPU`."""
-    if platform.machine() != "x86_64":
-        return "neon"
-    with Path("/proc/cpuinfo").open(encoding="utf-8") as lines:
-        flags = set(next(line for line in lines if line.startswith("flags")).split())
-    present = [name for name, needs in _NEEDS.items() if needs <= flags]
+    present = runnable_targets()
     return wanted if (wanted := os.environ.get("MANYLANE_CPU")) in present else present[0]
 
 

@@ -48,11 +48,11 @@ def _on_host(cleanup: contextlib.ExitStack, copies: dict[Any, Any], value: Any) 
         return kernel_view(record)[0]
     array = borrow(value)
     if isinstance(array, Strided):
-        array = _host_view(cleanup, copies, array)
+        array = host_view(cleanup, copies, array)
     return value if array is None else kernel_view(array)
 
 
-def _host_view(cleanup: contextlib.ExitStack, copies: dict[Any, Any], array: Strided) -> Any:
+def host_view(cleanup: contextlib.ExitStack, copies: dict[Any, Any], array: Strided) -> Any:
     """View a copy of the whole buffer, which overlapping arguments then share."""
     device, host = array.device, array.memory.buffer
     if not array.size:

@@ -5,9 +5,10 @@ import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from manylane.kernels.errors import KernelError, Span
-from manylane.kernels.translate.source import Source, assigned_names
+from manylane.kernels.translate.source import FunctionNode, Source, assigned_names
 from manylane.omp.directives import Directive, parse_directive
 
 STANDALONE = (
@@ -17,6 +18,7 @@ STANDALONE = (
 )
 _ALWAYS_RUN = (*STANDALONE, "critical", "atomic", "ordered", "taskgroup", "target data")
 _NOT_READS = ("private", "lastprivate", "copyprivate", "threadprivate")
+_BINDINGS = (ast.FunctionDef, ast.Assign, ast.AnnAssign)
 _NOWHERE = Span("", "", 1, 0, 1, "")
 
 
@@ -132,7 +134,33 @@ def live_after(source: Source, node: ast.stmt, within: ast.AST | None = None) ->
         if isinstance(parent, ast.For | ast.While):
             Flow(flow.exposed, set(flow.defined), node).run([parent])
         current = parent  # type: ignore[assignment]
-    return flow.exposed
+    captures, live, count = _captures(source), flow.exposed, 0
+    while count < len(live):
+        count, live = len(live), live.union(*(captures.get(name, ()) for name in live))
+    return live
+
+
+@functools.lru_cache(maxsize=256)
+def _captures(source: Source) -> dict[str, set[str]]:
+    """For each variable that may hold an inner function, the variables that a call of it reads."""
+    found: dict[str, set[str]] = {}
+    bindings = [n for each in source.body for n in ast.walk(each) if isinstance(n, _BINDINGS)]
+    for node in sorted(bindings, key=lambda each: each.lineno):
+        inner = [each for each in ast.walk(node) if isinstance(each, FunctionNode)]
+        reads = {name for each in inner for name in _free_names(each)}
+        if not isinstance(node, ast.FunctionDef):
+            callees = {each.func for each in ast.walk(node) if isinstance(each, ast.Call)}
+            names = (n.id for n in ast.walk(node) if isinstance(n, ast.Name) and n not in callees)
+            reads.update(found.keys() & names)
+        for name in assigned_names([node]) if reads else ():
+            found.setdefault(name, set()).update(reads)
+    return found
+
+
+def _free_names(function: ast.FunctionDef | ast.Lambda) -> set[str]:
+    body: list[Any] = function.body if isinstance(function.body, list) else [function.body]
+    parameters = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+    return names_read(*body) - parameters - assigned_names(body)
 
 
 def _enclosing(source: Source, node: ast.stmt) -> Iterator[tuple[ast.AST, list[ast.stmt]]]:
