@@ -139,3 +139,14 @@ def test_ptx_constraints_are_accepted_in_headers_too(tmp_path):
 def test_a_source_past_the_limit_is_refused_by_name():
     with pytest.raises(BuildError, match="limit of 64 MiB"):
         build_program(b" " * (65 << 20))
+
+
+def test_a_choice_among_a_kernels_constant_samplers_is_refused_in_its_own_terms():
+    source = """kernel void k(read_only image2d_t image, global float4 *out, int wraps) {
+        SPACE sampler_t a = CLK_ADDRESS_CLAMP, b = CLK_ADDRESS_CLAMP_TO_EDGE;
+        *out = read_imagef(image, CHOICE, (int2)0);
+    }"""
+    for options in "-DSPACE=const -DCHOICE=wraps?a:b", "-DSPACE=constant -DCHOICE=a":
+        assert "k" in build_program(source, options).kernels
+    with pytest.raises(BuildError, match=r"'k' chooses among .* 'a': declare them `const`"):
+        build_program(source, "-DSPACE=constant -DCHOICE=wraps?a:b")

@@ -13,6 +13,7 @@ from collections.abc import Callable
 import llvmlite.binding as llvm
 
 from manylane.compiler.frontend.checks import source_name
+from manylane.compiler.frontend.errors import BuildError
 
 _TYPE = 'target("spirv.Sampler")'
 _LOAD = re.compile(rf"load {re.escape(_TYPE)}, ptr (?:addrspace\(\d\) )?@(\w+),.*")
@@ -27,6 +28,12 @@ def define_samplers(bitcode: bytes, compile_with: Callable[[str], bytes]) -> byt
     names = [each.name for each in variables if str(each.global_value_type) == _TYPE]
     if not names:
         return bitcode
+    if inner := next((name for name in names if "." in name), None):  # No probe can name it.
+        function, variable = inner.split(".")[:2]
+        raise BuildError(
+            f"error: '{function}' chooses among its own `constant` samplers, such as "
+            f"'{variable}': declare them `const`, or outside the function\n"
+        )
     probes = "\nvoid __manylane_use(sampler_t);" + "".join(
         f"\nvoid __manylane_sampler_{number}_(void) {{ __manylane_use({source_name(name)}); }}"
         for number, name in enumerate(names)

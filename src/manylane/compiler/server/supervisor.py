@@ -76,7 +76,8 @@ class _Supervisor:
             pipes = [worker.pipe for worker in self.workers]
             channels = [w.channel for w in self.workers if w.job and not w.is_dismissed]
             patience = _IDLE_SECONDS if self.workers else None
-            ready = select.select([control, *pipes, *channels], [], [], patience)[0]
+            watched: list[socket.socket | int] = [control, *pipes, *channels]
+            ready = select.select(watched, [], [], patience)[0]
             for worker in self.workers.copy():
                 if worker.channel in ready:
                     self._hear(worker)
