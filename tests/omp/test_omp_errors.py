@@ -62,6 +62,7 @@ BAD = [
     (f'with omp("simd aligned(n)"):{LOOP}', "n", "expected an array"),
     ('with omp("parallel private(n)"): a[0] = n', "n", "use firstprivate(n)"),
     ("a = [0.0] * n", "[0.0] * n", "use np.full"),
+    ('with omp("parallel num_threads(2**70**70)"): pass', "2**70**70", "does not fit"),
     ('omp("parallel")', "parallel", "needs a block"),
     ('with omp(f"parallel num_threads({n})"): pass', 'f"parallel num_threads({n})"', "constant"),
     (

@@ -52,6 +52,7 @@ OPERATORS: dict[type[ast.AST], tuple[Callable[..., Any], np.ufunc]] = {
 }
 UFUNC_OF = dict(OPERATORS.values()) | {abs: np.absolute, operator.abs: np.absolute}
 
+_MOST_FOLDED_BITS = 2**12
 _PYTHON_CLASSES = {"b": int, "i": int, "f": float, "c": complex}
 _NATIVE_ON_VECTORS = (np.add, np.subtract, np.multiply, np.true_divide, np.negative)
 _LOGICAL = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
@@ -81,6 +82,11 @@ def apply_ufunc(t: Translator, ufunc: np.ufunc, *operands: Value) -> Value:
 
 def fold(function: Callable[..., Any], operands: tuple[Value, ...]) -> Value | None:
     """Let Python compute with constants. What fails is left for run time, which may not come."""
+    match [each.constant for each in operands]:
+        case [int(base), int(count)] if function in (operator.pow, operator.lshift):
+            growth = abs(base).bit_length() - 1 if function is operator.pow else 1
+            if count > 0 and growth * count > _MOST_FOLDED_BITS:
+                return None
     try:
         with np.errstate(all="ignore"):
             return static(function(*(each.constant for each in operands)))
