@@ -61,7 +61,7 @@ def has_special_unit(x: Number) -> bool:
 
 def special_unit(instruction: str, *arguments: Number) -> Number:
     """Call one of the GPU's approximating instructions."""
-    return call(f"llvm.nvvm.{instruction}", FLOAT, *arguments)
+    return call(f"llvm.nvvm.{instruction}", arguments[0].kind, *arguments)
 
 
 def polynomial(x: Number, table: Table) -> Number:

@@ -65,7 +65,7 @@ def quick_sqrt(x: Number) -> Number:
 
 def divide(x: Number, y: Number) -> Number:
     """Divide by a number of modest size: correctly rounded, or on the GPU to within 2 ulp."""
-    return special_unit("div.approx.f", x, y) if has_special_unit(x) else x / y
+    return x * primitive(RECIPROCAL_ESTIMATE, FLOAT, y) if has_special_unit(x) else x / y
 
 
 def quick_divide(x: Operand, y: Number) -> Number:
@@ -90,7 +90,7 @@ def sqrt(x: Number) -> Number:
 def rsqrt(x: Number) -> Number:
     """Return 1 / sqrt(x)."""
     if x.kind is DOUBLE:
-        return _double_rsqrt(x)
+        return special_unit("rsqrt.approx.d", x) if scope().target.is_gpu else _double_rsqrt(x)
     if has_special_unit(x):
         return special_unit("rsqrt.approx.f", x)
     if not has_fine_estimates(x):
@@ -134,6 +134,8 @@ def hypot(x: Number, y: Number) -> Number:
 @maths()
 def cbrt(x: Number) -> Number:
     """Return the cube root, from an estimate of its reciprocal, which needs no division."""
+    if has_special_unit(x):
+        return if_ordinary(x, with_sign_of(_cbrt_on_special_unit(abs(x)), x))
     mantissa, exponent = decompose(abs(x))
     third = Whole.nearest(exponent, 1 / 3, x.kind.bias)
     rest = multiply_add(third.value, -3, exponent)
@@ -146,6 +148,16 @@ def cbrt(x: Number) -> Number:
     root = reduced * inverse_square
     root = multiply_add(residual(reduced, root * root, root), inverse_square * (1 / 3), root)
     return if_ordinary(x, with_sign_of(root * from_biased(third.bits, x.kind), x))
+
+
+def _cbrt_on_special_unit(size: Number) -> Number:
+    """Take one Newton step from 2^(log2(x) / 3), scaled so that the residual is no denormal."""
+    is_tiny = size < 2.0**-96
+    size = select(is_tiny, size * 2.0**96, size)
+    root = special_unit("ex2.approx.ftz.f32", special_unit("lg2.approx.ftz.f", size) * (1 / 3))
+    square = root * root
+    root = multiply_add(residual(size, square, root), divide(size.like(1 / 3), square), root)
+    return select(is_tiny, root * 2.0**-32, root)
 
 
 def _power_of(base: float, power: Number) -> Number:
