@@ -26,6 +26,7 @@ struct storage {
     bool is_addressed;      /* the host may know its address, and have stored that anywhere */
     cl_device_id pinned_by; /* whose `allocate_pinned` made the host's copy, if anyone's */
     struct gl_object *gl;   /* the OpenGL object that it stands for, if any */
+    _Atomic uint64_t writes; /* tells a GPU when its rearranged copy is stale */
     pthread_mutex_t lock;   /* guards what follows */
     struct {
         char *address; /* made on first use; then it never changes */

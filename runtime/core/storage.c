@@ -174,6 +174,8 @@ cl_int storage_acquire(struct storage *storage, cl_device_id device, struct comm
 {
     if (!storage->context->pinning_device)
         return CL_SUCCESS;
+    if (access & ACCESS_WRITE)
+        storage->writes++;
     pthread_mutex_lock(&storage->lock);
     cl_int status = acquire(storage, place_of(device), command, offset, size, access);
     pthread_mutex_unlock(&storage->lock);

@@ -22,6 +22,8 @@ enum {
     CU_STREAM_NON_BLOCKING = 1,
     CU_EVENT_DISABLE_TIMING = 2,
     CU_MEMHOSTALLOC_PORTABLE = 1,
+    CU_MEMORYTYPE_DEVICE = 2,
+    CU_MEMORYTYPE_ARRAY = 3,
     CU_MEMORYTYPE_UNIFIED = 4,
     CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
@@ -30,6 +32,7 @@ enum {
     CU_JIT_ERROR_LOG_BUFFER = 5,
     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
     CU_JIT_GENERATE_LINE_INFO = 13,
+    CU_RESOURCE_TYPE_ARRAY = 0,
     CU_RESOURCE_TYPE_PITCH2D = 3,
     CU_TR_FILTER_MODE_LINEAR = 1,
     CU_TRSF_NORMALIZED_COORDINATES = 2,
@@ -56,9 +59,26 @@ typedef struct {
     size_t width, height;
 } CUDA_MEMCPY2D;
 
+struct side {
+    size_t x, y, z, level;
+    int memory_type;
+    void *host, *device, *array, *reserved;
+    size_t pitch, height;
+};
+
+typedef struct {
+    struct side source, target;
+    size_t width, height, depth;
+} CUDA_MEMCPY3D;
+
+typedef struct {
+    size_t width, height, depth;
+    int format, channels, flags;
+} CUDA_ARRAY3D_DESCRIPTOR;
+
 typedef struct {
     int type;
-    void *address;
+    void *address; /* or the array, which needs nothing after it */
     int format, channels;
     size_t width, height, pitch;
     int reserved[24];
@@ -97,6 +117,9 @@ typedef struct {
     X(cuMemFreeHost, "", void *)                                                                   \
     X(cuMemcpyAsync, "", void *, const void *, size_t, CUstream)                                   \
     X(cuMemcpy2DAsync, "_v2", const CUDA_MEMCPY2D *, CUstream)                                     \
+    X(cuMemcpy3DAsync, "_v2", const CUDA_MEMCPY3D *, CUstream)                                     \
+    X(cuArray3DCreate, "_v2", void **, const CUDA_ARRAY3D_DESCRIPTOR *)                            \
+    X(cuArrayDestroy, "", void *)                                                                  \
     X(cuMemsetD8Async, "", void *, unsigned char, size_t, CUstream)                                \
     X(cuMemsetD32Async, "", void *, unsigned, size_t, CUstream)                                    \
     X(cuPointerGetAttributes, "", unsigned, int *, void **, const void *)                          \

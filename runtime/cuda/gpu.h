@@ -162,8 +162,11 @@ CUresult launch_enqueue(struct task *task, CUstream stream);
 /* Writes out and frees what the task printed. */
 void launch_conclude(struct task *task);
 
-/* texture.c. An object that filters the image linearly, or 0 if the texture units cannot. */
-uint64_t texture_for(struct gpu *gpu, cl_mem image, unsigned sampler);
+/* texture.c. An object with which the stream can filter the image linearly, or 0 if none can. */
+uint64_t texture_for(struct gpu *gpu, cl_mem image, unsigned sampler, CUstream stream);
+/* Copies between one layer of an image, at `own`, and a CUDA array of the same shape. */
+CUresult array_copy(void *array, char *own, const struct image *image, bool to_array,
+                    CUstream stream);
 void gpu_forget_image(cl_device_id device, cl_mem image);
 
 #endif

@@ -5,19 +5,7 @@
 #include "cuda/gpu.h"
 #include "gl/gl.h"
 
-enum { CU_MEMORYTYPE_DEVICE = 2, CU_MEMORYTYPE_ARRAY = 3, CU_GL_DEVICE_LIST_ALL = 1 };
-
-struct side {
-    size_t x, y, z, level;
-    int memory_type;
-    void *host, *device, *array, *reserved;
-    size_t pitch, height;
-};
-
-typedef struct {
-    struct side source, target;
-    size_t width, height, depth;
-} CUDA_MEMCPY3D;
+#define CU_GL_DEVICE_LIST_ALL 1
 
 #define GRAPHICS_FUNCTIONS(X)                                                                      \
     X(cuGLGetDevices, "_v2", unsigned *, int *, unsigned, int)                                     \
@@ -27,8 +15,7 @@ typedef struct {
     X(cuGraphicsMapResources, "", unsigned, void **, CUstream)                                     \
     X(cuGraphicsUnmapResources, "", unsigned, void **, CUstream)                                   \
     X(cuGraphicsResourceGetMappedPointer, "_v2", char **, size_t *, void *)                        \
-    X(cuGraphicsSubResourceGetMappedArray, "", void **, void *, unsigned, unsigned)                \
-    X(cuMemcpy3DAsync, "_v2", const CUDA_MEMCPY3D *, CUstream)
+    X(cuGraphicsSubResourceGetMappedArray, "", void **, void *, unsigned, unsigned)
 
 static struct {
     GRAPHICS_FUNCTIONS(CUDA_MEMBER)
@@ -63,14 +50,10 @@ static CUresult copy_mapped(struct gl_object *object, void *resource, char *own,
     /* Each layer, and each face of a cube, is an array of its own. */
     const struct image *image = &object->memory->image;
     for (unsigned layer = 0; layer < image->layers; layer++, own += image->slice_pitch) {
-        struct side shared = {.memory_type = CU_MEMORYTYPE_ARRAY};
-        struct side ours = {.memory_type = CU_MEMORYTYPE_DEVICE, .device = own,
-                            .pitch = image->row_pitch, .height = image->height};
-        TRY(graphics.cuGraphicsSubResourceGetMappedArray(&shared.array, resource,
-                                                         layer + object->face, object->level));
-        CUDA_MEMCPY3D copy = {to_gl ? ours : shared, to_gl ? shared : ours, image->row_pitch,
-                              image->height, image->depth};
-        TRY(graphics.cuMemcpy3DAsync(&copy, stream));
+        void *array;
+        TRY(graphics.cuGraphicsSubResourceGetMappedArray(&array, resource, layer + object->face,
+                                                         object->level));
+        TRY(array_copy(array, own, image, to_gl, stream));
     }
     return 0;
 }

@@ -96,7 +96,7 @@ static CUresult launch_grids(const struct launch *launch, struct geometry *geome
     return 0;
 }
 
-static void bind_textures(struct gpu *gpu, const struct command *command)
+static void bind_textures(struct gpu *gpu, const struct command *command, CUstream stream)
 {
     const struct launch *launch = &command->launch;
     const struct module *module = launch->code->handle;
@@ -105,7 +105,7 @@ static void bind_textures(struct gpu *gpu, const struct command *command)
             if (use->argument == module->textures[i].argument) {
                 size_t offset = launch->routine->info->arguments[use->argument].offset;
                 ((struct image_argument *)(launch->arguments + offset))->texture =
-                    texture_for(gpu, use->memory, module->textures[i].sampler);
+                    texture_for(gpu, use->memory, module->textures[i].sampler, stream);
             }
 }
 
@@ -123,7 +123,7 @@ CUresult launch_enqueue(struct task *task, CUstream stream)
     if (launch->local_bytes > gpu->device.facts.local_memory_size / 2)
         driver.cuFuncSetAttribute(module->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                   (int)LARGER(launch->local_bytes, 48 << 10));
-    bind_textures(gpu, task->job.command);
+    bind_textures(gpu, task->job.command, stream);
     struct geometry geometry = {.printf_buffer = task->printed,
                                 .globals = launch->globals,
                                 .work_dim = (uint32_t)grid->dimensions};

@@ -85,7 +85,8 @@ def test_every_addressing_and_filter_mode(queue, type):
         [sample(pixels / 255, point, "array" in type, *mode) for mode in modes]
         for point in points.tolist()
     ]
-    np.testing.assert_allclose(out, expected, atol=1e-5)
+    has_texture = queue.device.type == cl.device_type.GPU and type == "image3d_t"
+    np.testing.assert_allclose(out, expected, atol=2 / 256 if has_texture else 1e-5)
 
 
 def srgb(code):

@@ -37,6 +37,15 @@ CASES = {
     "guard_with_else": Case("if (i % 97 > 2) out[i] = in[i - 1]; else out[i] = ~in[i + 1];", 4),
     "early_return": Case("if (i >= n) return; if (i < 70) return; out[i] = in[n - i];", 4),
     "branch_on_data": Case("uint v = in[i]; if (v & 1) out[i] = in[v % n];", 4),
+    "loop_without_loads": Case(
+        "uint v = in[i]; for (int k = 0; k < n % 37; k++) v = v * v + k; out[i] = v;", 1
+    ),
+    "records": Case(
+        """typedef struct { uint a, b, c, d, e; } record;
+           uint v = in[i];
+           if (i < 100000) ((global record *)out)[i] = (record){v, ~v, v * v, -v, v + 1};""",
+        1,
+    ),
     "loop_in_guard": Case(
         """if (x < 1001 && y < 503) {
                uint sum = 0;
@@ -48,7 +57,7 @@ CASES = {
     ),
     "swapping_phis": Case(
         """uint a = in[i], b = i;
-           for (int k = 0; k < n % 11; k++) { uint old = a; a = b; b = old; out[i] += a * k; }""",
+           for (int k = 0; k < n % 11; k++) { uint c = a; a = b; b = c; out[i] += a * in[k]; }""",
         4,
     ),
     "rows_with_clamps": Case(

@@ -313,4 +313,7 @@ CUresult cuModuleLoadData(void) { READY(); return 0; }
 CUresult cuModuleUnload(void) { return 0; }
 CUresult cuFuncSetAttribute(void) { return 0; }
 CUresult cuTexObjectCreate(void) { return CUDA_ERROR_INVALID_VALUE; }
+CUresult cuArray3DCreate_v2(void) { return CUDA_ERROR_INVALID_VALUE; }
+CUresult cuArrayDestroy(void) { return 0; }
+__attribute__((weak)) CUresult cuMemcpy3DAsync_v2(void) { return CUDA_ERROR_INVALID_VALUE; }
 CUresult cuTexObjectDestroy(void) { return 0; }

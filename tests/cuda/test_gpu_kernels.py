@@ -148,3 +148,58 @@ def test_linear_filter_agrees_with_the_cpus(platform, context, width, mode):
     # The texture units keep 8 bits of each weight, and that shows that they did the work.
     error = np.abs(results[0] - results[1]).max()
     assert 1e-4 < error < 2 / 256 if width == 64 else error < 1e-5
+
+
+def test_filtered_volume_follows_every_write(context, queue):
+    source = """
+        kernel void look(global float *out, read_only image3d_t image) {
+            sampler_t how = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+            *out = read_imagef(image, how, (float4)(2, 3, 4, 0)).x;
+        }
+        kernel void paint(write_only image3d_t image, float level) {
+            int4 at = (int4)(get_global_id(0), get_global_id(1), get_global_id(2), 0);
+            write_imagef(image, at, level);
+        }"""
+    program = cl.Program(context, source).build()
+    look, paint = program.look, program.paint
+    shape, out = (5, 6, 7), cl.Buffer(context, 0, 4)
+    voxels = np.arange(210, dtype=np.float32).reshape(shape[::-1])
+    format = cl.ImageFormat(cl.channel_order.R, cl.channel_type.FLOAT)
+    image = cl.create_image(context, cl.mem_flags.COPY_HOST_PTR, format, shape, hostbuf=voxels)
+
+    def seen(where=queue):
+        look(where, (1,), None, out, image)
+        cl.enqueue_copy(where, level := np.zeros(1, np.float32), out)
+        return level[0]
+
+    assert seen() == seen(cl.CommandQueue(context)) == voxels[3:5, 2:4, 1:3].mean()
+    paint(queue, shape, None, image, np.float32(-3))
+    assert seen() == -3
+    cl.enqueue_copy(queue, image, np.ones_like(voxels), origin=(0, 0, 0), region=shape)
+    assert seen() == 1
+    cl.enqueue_fill_image(queue, image, np.full(4, 9, np.float32), (0, 0, 0), shape)
+    assert seen() == 9
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2"])
+def test_every_narrow_integer_becomes_its_float(queue, dtype):
+    name = {"u1": "uchar", "i1": "char", "u2": "ushort", "i2": "short"}[dtype]
+    values = np.arange(1 << 16).astype(dtype)
+    source = f"""kernel void k(global float *out, global const {name} *in) {{
+        out[get_global_id(0)] = in[get_global_id(0)];
+    }}"""
+    run(queue, source, len(values), out := np.zeros(len(values), np.float32), values)
+    assert out.tobytes() == values.astype(np.float32).tobytes()
+
+
+def test_fields_of_words_become_their_floats(queue):
+    fields = [(shift, mask) for shift in (0, 4, 8, 16, 24) for mask in (0xFF, 0xFFFF, 2**32 - 1)]
+    stores = "".join(f"*out++ = word >> {shift} & {mask}u;" for shift, mask in fields)
+    source = f"""kernel void k(global float *out, global const uint *in) {{
+        uint word = in[get_global_id(0)];
+        out += get_global_id(0) * {len(fields)};
+        {stores}
+    }}"""
+    words = np.random.default_rng(0).integers(0, 1 << 32, 999, np.uint32)
+    run(queue, source, 999, out := np.zeros((999, len(fields)), np.float32), words)
+    assert_array_equal(out.T, np.float32([words >> shift & mask for shift, mask in fields]))

@@ -131,12 +131,36 @@ def test_line_tables_name_a_file_that_has_the_source(ptx_of, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize(("sampler", "is_used"), [(0x23, True), (0x13, False)])
-def test_texture_units_serve_linear_samplers(ptx_of, sampler, is_used):
-    source = """kernel void k(global float4 *out, image2d_t image, sampler_t sampler) {
-        out[0] = read_imagef(image, sampler, out[1].xy);
-    }"""
+@pytest.mark.parametrize(("axes", "point"), [("2d", "xy"), ("3d", "xyzw")])
+def test_texture_units_serve_linear_samplers(ptx_of, sampler, is_used, axes, point):
+    source = f"""kernel void k(global float4 *out, image{axes}_t image, sampler_t sampler) {{
+        out[get_image_width(image)] = read_imagef(image, sampler, out[1].{point});
+    }}"""
     ptx = ptx_of(source, f"image1={RGBA8} sampler2={sampler}")
-    assert ("tex.2d" in ptx) == (f"// texture 1 {sampler}\n" in ptx) == is_used
+    assert (f"tex.{axes}" in ptx) == (f"// texture 1 {sampler}\n" in ptx) == is_used
+
+
+def test_texture_handle_may_be_loaded_with_its_neighbours(ptx_of):
+    source = """kernel void k(image3d_t image, global float4 *out) {
+        sampler_t how = CLK_FILTER_LINEAR | CLK_ADDRESS_CLAMP;
+        int i = (get_global_id(2) * get_image_height(image)) * get_image_width(image);
+        out[i] = read_imagef(image, how, out[i]);
+    }"""
+    assert "tex.3d" in ptx_of(source, f"image0={RGBA8}")
+
+
+def test_a_kernel_takes_as_many_images_as_the_device_reports(ptx_of):
+    images = "".join(f", image2d_t image{at}" for at in range(128))
+    source = f"kernel void k(global int *out{images}) {{ *out = get_image_width(image127); }}"
+    formats = " ".join(f"image{at + 1}={RGBA8}" for at in range(128))
+    assert ".version 8.1" in ptx_of(source, formats)
+
+
+def test_narrow_integers_become_floats_without_the_converter(ptx_of):
+    source = """kernel void k(global float *out, global char *bytes, global uint *words) {
+        out[0] = (float)bytes[0] * (words[0] >> 8 & 255) * (words[1] >> 16);
+    }"""
+    assert "cvt.rn.f32" not in ptx_of(source)
 
 
 def test_inline_ptx_gets_registers_of_its_operands_types(ptx_of):

@@ -57,11 +57,20 @@ def describe_launch(kernel: PreparedKernel, packing: Packing) -> str:
     return "".join(f"// {note}\n" for note in notes)
 
 
+def _argument_bytes(kernel: PreparedKernel) -> int:
+    bounds = (slot.offset + 8 for slot in kernel.slots if slot.argument < 0)
+    return max(bounds, default=kernel.info.arguments_size)
+
+
+def parameter_bytes(kernel: PreparedKernel) -> int:
+    """Return the size of both of the entry's parameters."""
+    return types.round_up(_GEOMETRY.size, _PARAMETER_ALIGNMENT) + _argument_bytes(kernel)
+
+
 def make_entry(kernel: PreparedKernel, geometry: Geometry, packing: Packing) -> None:
     """Make the function a PTX kernel, which takes the geometry and the argument block."""
     function = kernel.function
-    bounds = (slot.offset + 8 for slot in kernel.slots if slot.argument < 0)
-    size = max(bounds, default=kernel.info.arguments_size)
+    size = _argument_bytes(kernel)
     arguments = _block("arguments", types.array(I8, size))
     builder = Builder.at_start(function)
     for parameter, slot in zip(function.parameters, kernel.slots, strict=True):

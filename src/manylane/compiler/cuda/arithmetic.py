@@ -3,7 +3,7 @@
 from .. import primitives
 from ..binary import ProgramBinary
 from ..ir import Builder, Function, Instruction, Value, constant
-from ..ir.types import F32, I1, I32
+from ..ir.types import F32, F64, I1, I32, integer
 
 _ESTIMATES = {
     primitives.RECIPROCAL_ESTIMATE.name: "llvm.nvvm.rcp.approx.ftz.f",
@@ -75,12 +75,15 @@ def hide_constants(function: Function, zero: Value) -> bool:
     calls = [
         call
         for call in function.calls("llvm.nvvm.")
-        if call.type is F32 and (".approx" in call.callee or ".full" in call.callee)
+        if call.type in (F32, F64) and (".approx" in call.callee or ".full" in call.callee)
     ]
     for call in calls:
         builder, operand = Builder.before(function, call), call.operands[-1]
-        bits = builder.binary("or", builder.cast("bitcast", operand, I32), zero)
+        word = integer(call.type.bits)
+        bits = builder.binary(
+            "or", builder.cast("bitcast", operand, word), builder.resize(zero, word)
+        )
         is_constant = builder.call("llvm.is.constant", I1, operand)
-        hidden = builder.select(is_constant, builder.cast("bitcast", bits, F32), operand)
+        hidden = builder.select(is_constant, builder.cast("bitcast", bits, call.type), operand)
         call.set_operand(len(call.operands) - 1, hidden)
     return bool(calls)

@@ -2,7 +2,7 @@
 
 from ..ir import Function, Instruction, Module, Parameter, Value, types
 from ..passes.pointers import ACCESSES, address_of, roots_of
-from .textures import FETCH
+from .textures import FETCHES
 
 _WIDEST_ACCESS = 16
 _MOST_STATIC_LOCAL = 48 << 10
@@ -11,7 +11,7 @@ _MOST_STATIC_LOCAL = 48 << 10
 def is_global_load(instruction: Instruction) -> bool:
     """Tell whether an instruction waits for the device's memory."""
     if instruction.opcode != "load":
-        return instruction.callee == FETCH.name
+        return instruction.callee in FETCHES
     return _spaces(address_of(instruction)) == {types.GLOBAL}
 
 

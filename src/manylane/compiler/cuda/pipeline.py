@@ -9,7 +9,7 @@ from ..passes.cleanup import lower_switches, prune_branches
 from ..passes.prepare import PreparedKernel
 from ..target import Target
 from ..variant import Tier
-from .abi import Geometry, describe_launch, make_entry
+from .abi import Geometry, describe_launch, make_entry, parameter_bytes
 from .arithmetic import hide_constants, lower_conversions, shorten_reciprocals
 from .assembly import restore_constraints
 from .batch import batch_loops
@@ -17,6 +17,7 @@ from .coarsen import coarsen
 from .collectives import lower_collectives
 from .ids import lower_ids
 from .memory import align_local_arrays, mark_invariant_loads, narrow_atomic_scopes
+from .narrow import float_by_adding
 from .plan import Packing, plan_packing
 from .sources import keep_only_line_tables, save_nameless_sources
 from .textures import lower_fetches
@@ -26,11 +27,12 @@ from .workarounds import flush_before_comparisons, hide_shift_amounts, truncate_
 # Each architecture that LLVM knows, with the oldest PTX that has all we use on it. The driver
 # compiles PTX for any later architecture too.
 _PTX_VERSIONS = {70: 70, 75: 70, 80: 70, 86: 71, 89: 78, 90: 78, 100: 86, 120: 87}
+_MOST_PARAMETER_BYTES, _PTX_WITH_LARGE_PARAMETERS = 4352, 81
 
 
 def compile_for_gpu(kernel: PreparedKernel, emit: str) -> NativeCode:
     """Return PTX, which is both the object and the assembly, or with `emit` "ir" LLVM's IR."""
-    module, function, target = kernel.module, kernel.function, _known_to_llvm(kernel.target)
+    module, function, target = kernel.module, kernel.function, _known_to_llvm(kernel)
     save_nameless_sources(module)
     keep_only_line_tables(module, function)
     lower_switches(function)
@@ -54,6 +56,7 @@ def compile_for_gpu(kernel: PreparedKernel, emit: str) -> NativeCode:
     notes = describe_launch(kernel, packing)
     geometry = Geometry(function)
     lower_ids(module, function, geometry, kernel.variant, packing)
+    float_by_adding(function, geometry.read("zero"))
     hide_constants(function, geometry.read("zero"))
     shorten_reciprocals(function)
     hide_shift_amounts(function, geometry.read("zero"))
@@ -69,9 +72,12 @@ def compile_for_gpu(kernel: PreparedKernel, emit: str) -> NativeCode:
     return NativeCode((notes + ptx).encode(), kernel.remarks)
 
 
-def _known_to_llvm(target: Target) -> Target:
-    wanted = int(target.name.removeprefix("sm_"))
-    known = [each for each in _PTX_VERSIONS if each <= wanted]
+def _known_to_llvm(kernel: PreparedKernel) -> Target:
+    target = kernel.target
+    known = [each for each in _PTX_VERSIONS if each <= int(target.name.removeprefix("sm_"))]
     if not known:
         raise CompileError(f"{target.name} is too old: the first supported GPU is sm_70")
-    return replace(target, cpu=f"sm_{known[-1]}", features=f"+ptx{_PTX_VERSIONS[known[-1]]}")
+    version = _PTX_VERSIONS[known[-1]]
+    if parameter_bytes(kernel) > _MOST_PARAMETER_BYTES:
+        version = max(version, _PTX_WITH_LARGE_PARAMETERS)
+    return replace(target, cpu=f"sm_{known[-1]}", features=f"+ptx{version}")

@@ -6,17 +6,20 @@ fewer threads for a small launch.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from .. import primitives
-from ..ir import Block, Flow, Function, Instruction
+from ..ir import Block, Flow, Function, Instruction, Value, types
+from ..passes.pointers import accessed_type, address_of, space_of, steps_of
 from ..passes.prepare import PreparedKernel
 from ..variant import Plan, Size
 from .divergence import Divergence
 from .memory import is_global_load
 
 _WARP = 32
+_WIDEST_ACCESS, _CACHE_LINE = 16, 128
 _COUNTS = (8, 4, 2)
 _HUGE_LAUNCH = 1 << 21  # Work-items that still fill a large GPU at eight to a thread.
 _LONGEST_KERNEL = 800  # A longer one has enough to do while it waits.
@@ -165,12 +168,36 @@ def _drawback(function: Function, packing: Packing, at_any_cost: bool) -> str:
     loads = [each for each in together if is_global_load(each) and each not in serial]
     if not loads:
         return "there are no loads to overlap"
+    if flow.loops and not any(flow.depth(each.block) for each in _reads(function)):
+        return "its loops have no loads to overlap or share"
+    if not flow.loops and _widest_record(function.find("store")) > _WIDEST_ACCESS:
+        return "the scattered parts of more records would not stay in the cache"
     headers = {loop.header for loop in flow.loops}
     carried = _bytes(each for each in together if each.opcode == "phi" and each.block in headers)
     loaded = max(_bytes(each for each in loads if each.block is block) for block in flow.order)
     if carried * packing.count > _MOST_CARRIED or loaded > _MOST_LOADED[packing.count]:
         return "more would need too many registers"
     return ""
+
+
+def _reads(function: Function) -> list[Instruction]:
+    return [
+        each for each in function.instructions() if each.opcode == "load" or is_global_load(each)
+    ]
+
+
+def _widest_record(stores: Iterable[Instruction]) -> int:
+    """Return the most bytes that are stored to global memory at small offsets from one address."""
+    sizes: Counter[Value] = Counter()
+    for store in stores:
+        base = address_of(store)
+        if isinstance(base, Instruction) and base.opcode == "getelementptr":
+            steps = list(steps_of(base))
+            if all(index is None and 0 <= size < _CACHE_LINE for index, size in steps):
+                base = base.operands[0]
+        if space_of(base) == types.GLOBAL:
+            sizes[base] += accessed_type(store).size
+    return max(sizes.values(), default=0)
 
 
 def _bytes(values: Iterable[Instruction]) -> int:

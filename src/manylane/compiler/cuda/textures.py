@@ -1,4 +1,4 @@
-"""Linear filtering of 2D images on the texture units.
+"""Linear filtering of 2D and 3D images on the texture units.
 
 Nearest samples gain nothing there: plain loads go through the same cache.
 """
@@ -11,14 +11,17 @@ from ..builtins.images.samplers import Sampler
 from ..ir import Function, Value, types
 from ..ir.types import F32, I64
 
-FETCH = primitives.define(
-    "texture",
-    types.struct(*[F32] * 4),
-    I64,
-    F32,
-    F32,
-    attributes="nounwind willreturn memory(none)",
-)
+_FETCH_FOR = {
+    image: primitives.define(
+        f"texture.{axes}d",
+        types.struct(*[F32] * 4),
+        I64,
+        *[F32] * axes,
+        attributes="nounwind willreturn memory(none)",
+    )
+    for image, axes in [(ImageType.IMAGE2D, 2), (ImageType.IMAGE3D, 3)]
+}
+FETCHES = {fetch.name for fetch in _FETCH_FOR.values()}
 
 # For CL_R, CL_RG, CL_RGBA and CL_BGRA: where red, green, blue and alpha are among the channels.
 _ORDERS = {0x10B0: (0,), 0x10B2: (0, 1), 0x10B5: (0, 1, 2, 3), 0x10B6: (2, 1, 0, 3)}
@@ -39,7 +42,7 @@ def read_texture(
     is_filtered = sampler.is_linear and coordinates[0].kind.is_float and kind.is_float
     if not (is_filtered and channels and argument.channel_type in _CHANNEL_TYPES):
         return None
-    if argument.type is not ImageType.IMAGE2D:
+    if not (fetch := _FETCH_FOR.get(argument.type)):
         return None
     if samplers.setdefault(argument.texture, sampler.bits) != sampler.bits:
         return None
@@ -47,7 +50,7 @@ def read_texture(
     builder, has_texture = scope().builder, Number(argument.texture, LONG) != 0
     colour = [Variable(literal(kind, level)) for level in _MISSING_CHANNELS]
     with when(has_texture):
-        texel = FETCH(builder, argument.texture, coordinates[0].value, coordinates[1].value)
+        texel = fetch(builder, argument.texture, *(at.value for at in coordinates[: image.axes]))
         for level, channel in zip(colour, channels, strict=False):
             level.value = Number(builder.field(texel, channel), FLOAT).to(kind)
     with when(~has_texture):
@@ -57,6 +60,11 @@ def read_texture(
 
 
 def lower_fetches(function: Function) -> None:
-    """Give fetches their intrinsic's name, whose ending our parser would take for a type."""
-    for call in function.calls(FETCH.name):
-        call.detail = "llvm.nvvm.tex.unified.2d.v4f32.f32"
+    """Make fetches inline PTX. LLVM aborts on its intrinsic unless the handle is a plain load."""
+    for call in function.calls(primitives.PREFIX):
+        if call.callee in FETCHES:
+            axes = len(call.operands) - 1
+            point = "$5, $6" if axes == 2 else "$5, $6, $7, $7"
+            text = f"tex.{axes}d.v4.f32.f32 {{$0, $1, $2, $3}}, [$4, {{{point}}}];"
+            call.opcode, call.flags = "asm", ""
+            call.detail = f'"{text}", "=f,=f,=f,=f,l{",f" * axes}"'

@@ -186,7 +186,11 @@ class _FunctionPrinter:
             for operand, attributes in zip(call.operands, passing, strict=True)
         )
         if call.opcode == "asm":
-            return _spaced(f"{call.type} asm", call.flags, f"{call.detail}({arguments}) convergent")
+            is_pure = "sideeffect" not in call.flags and "~{memory}" not in call.detail
+            attributes = "convergent" + " nounwind willreturn memory(none)" * is_pure
+            return _spaced(
+                f"{call.type} asm", call.flags, f"{call.detail}({arguments})", attributes
+            )
         signature = call.type.text
         if (callee := self.module.functions.get(call.detail)) and callee.variadic:
             signature += f" ({', '.join([*(each.type.text for each in callee.parameters), '...'])})"
