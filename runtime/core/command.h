@@ -64,6 +64,7 @@ struct launch {
     cl_kernel kernel; /* retained */
     struct routine *routine;
     struct variant *variant;
+    _Atomic(struct variant *) heir; /* a hot variant to change to, once that has code */
     struct code *code; /* set by `command_bind` */
     struct grid grid;
     char *arguments; /* aligned to MEMORY_ALIGNMENT */

@@ -9,7 +9,7 @@
 #define ITEMS_TO_FILL_A_GPU ((size_t)1 << 19)
 #define LARGEST_CACHE ((size_t)32 << 20) /* a larger one is shared with too many other cores */
 
-const char *const tier_names[] = {"quick", "best", "scalar", "wide", "opposite", "narrow"};
+const char *const tier_names[] = {"quick", "best", "scalar", "opposite", "wide", "narrow"};
 
 static bool overlap(const struct command *command, const struct use *a, const struct use *b)
 {

@@ -1,7 +1,7 @@
 /* Which variants a kernel gets, and when.
  *
  * A launch uses a plain variant, made for its facts. Those are TIER_BEST if that is in the cache;
- * else the CPU starts on TIER_QUICK, and asks for the better one once the kernel has had some use.
+ * else the CPU starts on TIER_QUICK, and asks for better code once the kernel has had some use.
  * A kernel that keeps running also gets hot variants in the background, which take as constant the
  * integers and the global size that have stayed the same. Both kinds are limited in number.
  * Hot variants then race other plans (race.c). */
@@ -15,6 +15,9 @@
 #include "core/threads.h"
 
 #define QUICK_NANOSECONDS 2000000
+#define LONE_LAUNCH_NANOSECONDS 20000000
+#define SETTLED_NANOSECONDS 1000000000
+#define LONGEST_WAIT_NANOSECONDS 10000000000 /* in case the hot variant does not compile */
 #define WINDOW_NANOSECONDS 10000000 /* doubles with each of the first few hot variants */
 #define WINDOW_DOUBLINGS 6
 #define MOST_HOT 16
@@ -233,7 +236,7 @@ static struct variant *choose(struct command *command)
     unlock(LOCK_VARIANTS);
 
     if (variant && command->device->pipelined)
-        variant_ran(variant,
+        variant_ran(launch,
                     GPU_LAUNCH_NANOSECONDS + grid_items(&launch->grid) / GPU_ITEMS_IN_NANOSECOND);
     return variant;
 }
@@ -313,13 +316,51 @@ cl_int variant_bind(struct command *command)
     return CL_SUCCESS;
 }
 
-void variant_ran(struct variant *variant, uint64_t nanoseconds)
+const struct code *variant_code(const struct launch *launch)
 {
+    const struct variant *heir = launch->heir;
+    const struct code *code = heir ? heir->code : NULL;
+    return code ? code : launch->variant->code;
+}
+
+static bool is_quick(const struct variant *variant)
+{
+    return variant->code == &variant->tiers[TIER_QUICK] && adapts(variant->routine);
+}
+
+/* A kernel's first better code is hot, since most kernels would soon want that as well, and two
+ * compilers hold each other up. It waits to see what a second launch changes, but not for long. */
+static void leave_quick(struct launch *launch)
+{
+    struct variant *variant = launch->variant;
+    struct routine *routine = variant->routine;
+    if (!routine->hot_count && routine->plain_count == 1) {
+        if (routine->window_launches < 2 && variant->time < LONE_LAUNCH_NANOSECONDS)
+            return;
+        heat(launch, &variant->facts, routine->changes);
+    }
+    struct variant *heir = variant->is_hot ? NULL : find(launch, &variant->facts, HOT);
+    if (heir) {
+        heir->forerunner = variant;
+        launch->heir = heir;
+    }
+    if (!heir || (!heir->code && variant->time > LONGEST_WAIT_NANOSECONDS))
+        variant_improve(variant, TIER_BEST);
+}
+
+void variant_ran(struct launch *launch, uint64_t nanoseconds)
+{
+    struct variant *variant = launch->variant, *forerunner = variant->forerunner;
     variant->routine->window_time += nanoseconds;
-    if ((variant->time += nanoseconds) < QUICK_NANOSECONDS ||
-        variant->code != &variant->tiers[TIER_QUICK] || !adapts(variant->routine))
-        return;
-    lock(LOCK_VARIANTS);
-    variant_improve(variant, TIER_BEST);
-    unlock(LOCK_VARIANTS);
+    uint64_t time = variant->time += nanoseconds;
+    if (time >= QUICK_NANOSECONDS && is_quick(variant)) {
+        lock(LOCK_VARIANTS);
+        leave_quick(launch);
+        unlock(LOCK_VARIANTS);
+    } else if (time >= SETTLED_NANOSECONDS && forerunner && is_quick(forerunner)) {
+        lock(LOCK_VARIANTS); /* for other arguments, also in later processes */
+        variant_improve(forerunner, TIER_BEST);
+        variant->forerunner = NULL;
+        unlock(LOCK_VARIANTS);
+    }
 }

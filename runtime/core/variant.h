@@ -24,8 +24,8 @@ struct facts {
 };
 
 /* The last three are TIER_BEST on other plans, in the order of the bits of `code.rivals`. */
-enum tier { TIER_QUICK, TIER_BEST, TIER_SCALAR, TIER_WIDE, TIER_OPPOSITE, TIER_NARROW, TIER_COUNT };
-#define FIRST_RIVAL TIER_WIDE
+enum tier { TIER_QUICK, TIER_BEST, TIER_SCALAR, TIER_OPPOSITE, TIER_WIDE, TIER_NARROW, TIER_COUNT };
+#define FIRST_RIVAL TIER_OPPOSITE
 extern const char *const tier_names[TIER_COUNT];
 
 struct race {
@@ -50,6 +50,7 @@ struct variant {
     char *refusals[TIER_COUNT]; /* the compiler's log, for each tier that it failed on */
     _Atomic(struct code *) code; /* the best so far; null until there is any */
     _Atomic(struct code *) rival; /* what is being timed against it, if anything */
+    _Atomic(struct variant *) forerunner; /* the plain variant that this left on TIER_QUICK */
     _Atomic uint64_t time;       /* nanoseconds that were spent in it */
 
     /* Guarded by LOCK_VARIANTS. */
@@ -129,7 +130,10 @@ char *variant_describe(const struct variant *variant, enum tier tier);
 bool variant_is_ready(struct command *command);
 cl_int variant_bind(struct command *command);
 
-/* Counts time that was spent in a variant. The CPU reports it while a launch is still running. */
-void variant_ran(struct variant *variant, uint64_t nanoseconds);
+/* The code for the next part of a running launch. */
+const struct code *variant_code(const struct launch *launch);
+
+/* Counts time that a launch has spent. The CPU reports it while the launch is still running. */
+void variant_ran(struct launch *launch, uint64_t nanoseconds);
 
 #endif

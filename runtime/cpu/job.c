@@ -123,7 +123,7 @@ static void run_steps(struct job *job, uint64_t first, uint64_t end)
     }
     const struct launch *launch = &command->launch;
     bool races = job->racer && job->reported_time <= job->patience;
-    const struct code *code = races ? job->racer : launch->variant->code;
+    const struct code *code = races ? job->racer : variant_code(launch);
     struct call call = {.kernel = code->handle,
                         .arguments = launch->arguments,
                         .launch = &job->launch,
@@ -163,7 +163,7 @@ bool job_work(struct job *job, unsigned seat, bool alone)
             busy += now - before;
             pace = (float)(now - before + 1) / (float)(end - first);
             if (command->operation == OPERATION_LAUNCH && busy - reported > WORTH_REPORTING) {
-                variant_ran(command->launch.variant, busy - reported);
+                variant_ran(&command->launch, busy - reported);
                 job->reported_time += busy - reported;
                 reported = busy;
             }
@@ -184,7 +184,7 @@ void job_finish(struct job *job)
     if (command->operation == OPERATION_LAUNCH && status == CL_SUCCESS) {
         float pace = (float)(job->busy_time + 1) / (float)grid_items(&command->launch.grid);
         atomic_store_explicit(&command->launch.routine->pace, pace, memory_order_relaxed);
-        variant_ran(command->launch.variant, job->busy_time - job->reported_time);
+        variant_ran(&command->launch, job->busy_time - job->reported_time);
         if (job->racer)
             race_record(command->launch.variant, job->racer, pace);
     }

@@ -331,3 +331,48 @@ def test_chains_that_fill_the_registers_get_no_second_packet():
         while (n--) for (int i = 0; i < 48; i++) x[i % 12] = fma(x[i % 12], a, a);
         for (int i = 0; i < 12; i++) out[get_global_id(0)] += x[i]; }"""
     assert listing(source, f"{SMALL} local=64", "avx2")[1].endswith("8 lanes")
+
+
+@pytest.mark.parametrize("dtype", ["uchar", "int", "double"])
+def test_idle_lanes_of_a_gather_follow_no_index(dtype):
+    source = f"""kernel void k(global const {dtype} *a, global int *from, global {dtype} *b) {{
+        int i = get_global_id(0); if (from[i] >= 0) b[i] = a[from[i]]; }}"""
+    assert "gather" not in listing(source, f"{SMALL} local=64", "avx2", "asm")[0]
+    a = numbers(50, {"uchar": np.uint8, "int": N, "double": float}[dtype])
+    index = np.where(numbers(256) < 50, numbers(256) // 2, -(1 << 28)).astype(N)
+    index[:24], index[64:128] = -(1 << 28), 7
+    arguments = [a, index, np.zeros(256, a.dtype)]
+    *_, b = agree(source, (256,), (64,), arguments, tiers=("best", "quick"), targets=TARGETS)
+    assert (b == np.where(index < 0, 0, a[index.clip(0)])).all()
+
+
+@pytest.mark.parametrize("at_start", [False, True])
+@pytest.mark.parametrize("target", TARGETS)
+def test_masked_bytes_are_read_whole_only_within_a_page(at_start, target):
+    source = """kernel void k(global const uchar *a, global const uchar *wanted, global uchar *b) {
+        int i = get_global_id(0); if (wanted[i]) b[i] = a[i - 69]; }"""
+    a, wanted, b = fenced(numbers(100, np.uint8), at_start), *np.zeros((2, 256), np.uint8)
+    wanted[69:169] = [1, *numbers(98) % 2, 1]
+    execute(source, (256,), (64,), [a, wanted, b], f"{SMALL} local=64", target)
+    assert (b == wanted * np.pad(a, (69, 87))).all()
+
+
+def test_scaled_remainder_of_an_id_keeps_its_stride():
+    source = """kernel void k(global const int *a, global int *b) {
+        int i = get_global_id(0), j = i * 2 & 62; b[i] = a[j] - a[j + 1] + a[i * 2 & 61]; }"""
+    assert "gather" not in listing(source.replace("61", "62"), f"{SMALL} local=64")[0]
+    a, i = numbers(64), 2 * np.arange(256)
+    _, b = agree(source, (256,), (64,), [a, np.zeros(256, N)], targets=TARGETS)
+    assert (b == a[i & 62] - a[(i & 62) + 1] + a[i & 61]).all()
+
+
+def test_ragged_walks_prefetch_even_past_the_end():
+    source = """kernel void k(global const int *starts, global const int *to, global float *x) {
+        int i = get_global_id(0); float sum = 0;
+        for (int j = starts[i]; j < starts[i + 1]; j++) sum += x[64 + to[j]];
+        x[i] = sum; }"""
+    assert "llvm.prefetch" in listing(source, f"{SMALL} local=64 streaming")[0]
+    starts = np.cumsum(numbers(65) // 20).astype(N)
+    to, x = numbers(starts[-1]), numbers(164, np.float32)
+    *_, sums = agree(source, (64,), (64,), [starts, to, x], f"{SMALL} streaming")
+    assert list(sums[:64]) == [x[64 + part].sum() for part in np.split(to, starts)[1:-1]]

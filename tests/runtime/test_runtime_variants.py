@@ -77,11 +77,33 @@ def test_busy_kernel_improves_and_the_next_process_starts_there(tmp_path):
     """
     first = variants(script.replace("7)", "7, local_size=256)"), MANYLANE_CACHE_DIR=str(tmp_path))
     assert [variant.split()[0] for variant in first] == ["tier=quick", "tier=best", "tier=best"]
-    (hot,) = [variant for variant in first if "global=4096,1,1" in variant]
+    _, hot, plain = first
+    assert "global=4096,1,1" in hot and "global=" not in plain
     assert hot.endswith("arg2=d0070000 arg3=07000000")
 
     again = "        check(2000, 7, local_size=256)"
     assert variants(again, MANYLANE_CACHE_DIR=str(tmp_path)) == [hot]
+
+
+def test_one_long_launch_changes_to_hot_code(tmp_path):
+    script = """
+        source = '''kernel void k(global volatile int *state, int limit) {
+            for (int i = 0; i < limit && !state[0]; i++) ;
+            if (get_global_id(0) == get_global_size(0) - 1) state[1] = limit;
+        }'''
+        (kernel,) = build(context, source).all_kernels()
+        state = np.zeros(2, np.int32)
+        buffer = cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=state)
+        running = kernel(queue, (1 << 24,), (64,), buffer, np.int32(10000))
+        queue.flush()
+        while loaded() < 2:
+            __import__("time").sleep(0.01)
+        state[0] = 1
+        running.wait()
+        assert state[1] == 10000
+    """
+    _, hot = variants(script, MANYLANE_CACHE_DIR=str(tmp_path))
+    assert hot.endswith("arg1=10270000")
 
 
 def test_changing_argument_is_not_made_constant(tmp_path):

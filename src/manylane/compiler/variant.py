@@ -22,8 +22,8 @@ class Tier(Enum):
 class Plan(Enum):
     """The best tier with one choice made otherwise, in the order of runtime/core/variant.h."""
 
-    WIDE = "wide"
     OPPOSITE = "opposite"
+    WIDE = "wide"
     NARROW = "narrow"
 
 

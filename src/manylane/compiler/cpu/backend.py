@@ -15,10 +15,12 @@ from ..variant import Plan, Tier
 from ..vectorize.canonical import expose_strides
 from ..vectorize.copies import expand_copies
 from ..vectorize.obstacles import find_obstacle
+from ..vectorize.records import settle_transpositions
 from ..vectorize.scalarise import scalarise
 from ..vectorize.setting import Setting
 from ..vectorize.words import merge_narrow_loads
 from .abi import export_kernel
+from .fission import split_chains
 from .geometry import Geometry, separate_offsets
 from .groups import build_group_function
 from .halves import define_half_conversions
@@ -26,7 +28,7 @@ from .link import link_shared_object
 from .lower import forget_alignment, lower_estimates, lower_local_atomics, narrow_local_atomics
 from .masks import has_crossing_masks, widen_masks
 from .outlining import outline_masked_accesses
-from .plan import choose_geometry, reason_for_items, survey, uses_sub_groups
+from .plan import Reason, choose_geometry, reason_for_items, survey, uses_sub_groups
 from .private import place_private_variables
 from .regions import Region, limit_overlap, split_at_barriers
 from .saturation import lower_saturating_conversions
@@ -35,8 +37,9 @@ from .stepping import Stepping
 from .storage import Storage
 from .streaming import fence_streaming_stores, streamed_buffers
 from .symbols import describe_sources
+from .tallies import tally_atomics
 from .tiles import TileLoops
-from .walks import request_unrolled_walks
+from .walks import request_unrolled_walks, tune_ragged_walks
 
 _UNROLL = ["loop_unroll", "instruction_combine", "simplify_cfg"]
 _QUICK = ["sroa", "simplify_cfg"]
@@ -85,12 +88,14 @@ def _prepare_for_lanes(kernel: PreparedKernel, rivals: set[Plan]) -> Geometry:
     if geometry.lanes == 1:
         return geometry
     remove_hints(kernel.function, keep_variables=False)
-    if reason := reason_for_items(kernel, geometry):
-        kernel.remarks.append(reason)
+    loops = survey(kernel.function, geometry) if Flow(kernel.function).loops else None
+    if reason := reason_for_items(kernel, loops):
+        if loops and reason is Reason.RAGGED_WALKS:
+            tune_ragged_walks(kernel.module, loops, kernel.variant.streaming)
+        kernel.remarks.append(reason.value)
         rivals.add(Plan.OPPOSITE)
         return Geometry(1, geometry.local_size)
-    has_loops = kernel.variant.tier is Tier.BEST and Flow(kernel.function).loops
-    if has_loops and request_unrolled_walks(kernel.module, survey(kernel.function, geometry)):
+    if loops and kernel.variant.tier is Tier.BEST and request_unrolled_walks(kernel.module, loops):
         kernel.module = llvm.transform(kernel.module, kernel.target, _UNROLL)
         kernel.function = kernel.module.functions[kernel.function.name]
         remove_hints(kernel.function, keep_variables=False)
@@ -121,6 +126,7 @@ def _lower(kernel: PreparedKernel, geometry: Geometry, rivals: set[Plan]) -> Fun
     regions, variables = split_at_barriers(function, geometry, storage)
     emit_region = partial(_emit_region, kernel, geometry, setting, rivals)
     groups = build_group_function(kernel, geometry, storage, regions, variables, emit_region)
+    settle_transpositions(groups)
     lower_local_atomics(groups)
     lower_estimates(groups, kernel.target)
     if kernel.target.is_x86:
@@ -128,8 +134,11 @@ def _lower(kernel: PreparedKernel, geometry: Geometry, rivals: set[Plan]) -> Fun
         fence_streaming_stores(groups)
     forget_alignment(groups)
     remove_dead_code(groups)
-    if kernel.variant.tier is Tier.QUICK:
-        outline_masked_accesses(module, groups, kernel.target)
+    outline_masked_accesses(module, groups, kernel.target, kernel.variant.tier)
+    if kernel.variant.tier is not Tier.SCALAR and kernel.program.optimise:
+        tally_atomics(kernel, groups)
+    if kernel.variant.tier is Tier.BEST and geometry.lanes > 1:
+        split_chains(module, groups, kernel.target)
     if kernel.variant.watched:
         from ..instrument import poll_in_loops
 

@@ -137,13 +137,26 @@ class Context:
         # Values that never cross the same barrier share an array, which keeps the cache warm.
         size = _stored_type(value).size
         slots = self._slots.setdefault(size, [])
-        slot = next((slot for slot in slots if slot[1].isdisjoint(crossed)), None)
+        free = [slot for slot in slots if slot[1].isdisjoint(crossed)]
+        # A phi that takes over its operand's array need not be copied.
+        related = {self._arrays.get(each) for each in _merged_by(value)}
+        slot = min(free, key=lambda slot: slot[0] not in related, default=None)
         if slot is None:
             alignment = value.type.alignment
             slot = self._storage.reserve(Area.CONTEXT, size, alignment, per_item=True), set()
             slots.append(slot)
         slot[1].update(crossed)
         self._arrays[value] = slot[0]
+
+
+def _merged_by(value: Value) -> set[Value]:
+    """Return the values that a phi may be a copy of."""
+    found, pending = {value}, [value]
+    while pending:
+        if isinstance(phi := pending.pop(), Instruction) and phi.opcode == "phi":
+            pending += (each for each in phi.operands if each not in found)
+            found.update(phi.operands)
+    return found
 
 
 def _stored_type(value: Value) -> Type:

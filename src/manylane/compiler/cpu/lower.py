@@ -50,11 +50,16 @@ def _updated(builder: Builder, atomic: Instruction, old: Value) -> tuple[Value, 
         matches = builder.compare("eq", old, atomic.operands[1])
         result = builder.with_field(builder.with_field(poison(atomic.type), old, 0), matches, 1)
         return builder.select(matches, operand, old), result
-    if atomic.detail in _OPERATORS:
-        return builder.binary(cast(Opcode, atomic.detail), old, operand), old
-    if atomic.detail in _EXTREMA:
-        return builder.intrinsic(_EXTREMA[atomic.detail], old, operand), old
-    return operand, old
+    return combine(builder, atomic.detail, old, operand), old
+
+
+def combine(builder: Builder, operation: str, old: Value, operand: Value) -> Value:
+    """Return what the `atomicrmw` of this name would store."""
+    if operation in _OPERATORS:
+        return builder.binary(cast(Opcode, operation), old, operand)
+    if operation in _EXTREMA:
+        return builder.intrinsic(_EXTREMA[operation], old, operand)
+    return operand
 
 
 def forget_alignment(function: Function) -> bool:

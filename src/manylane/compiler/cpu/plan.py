@@ -1,6 +1,7 @@
 """Decides how a kernel's work-items are laid on lanes."""
 
 from dataclasses import replace
+from enum import Enum
 from math import prod
 
 from .. import primitives
@@ -41,25 +42,31 @@ def choose_geometry(kernel: PreparedKernel) -> Geometry:
     )
 
 
-def reason_for_items(kernel: PreparedKernel, geometry: Geometry) -> str:
-    """Say why a kernel that could have lanes should run one item at a time, if it should."""
-    function, reason = kernel.function, ""
+class Reason(Enum):
+    """Why a kernel that could have lanes runs one item at a time."""
+
+    PRIVATE = "scalar, because each lane would need its own copy of over 1 MiB of private arrays"
+    WIDE_TYPES = "vectorised as written, as its vector types fill the registers"
+    LONG_WALKS = "vectorised along its loops, as each item walks its own memory"
+    RAGGED_WALKS = "scalar, because lanes would gather walks of differing lengths"
+    RIVAL = "one item at a time, to be timed against lanes"
+
+
+def reason_for_items(kernel: PreparedKernel, loops: Analysis | None) -> Reason | None:
+    """Return the reason, if there is one. `loops` is the kernel's survey, if it has any."""
+    function, reason = kernel.function, None
     if uses_sub_groups(function):
-        return reason
+        return None
     if sum(each.element.size for each in function.find("alloca")) > _MOST_PRIVATE_BYTES:
-        return "scalar, because each lane would need its own copy of over 1 MiB of private arrays"
+        return Reason.PRIVATE
     if is_better_as_written(function, kernel.target):
-        reason = "vectorised as written, as its vector types fill the registers"
-    elif loops := Flow(function).loops:
-        analysis = survey(function, geometry)
-        if kernel.variant.tier is Tier.BEST and is_better_along_loops(analysis):
-            reason = "vectorised along its loops, as each item walks its own memory"
-        elif is_bound_by_ragged_walks(analysis):
-            reason = "scalar, because lanes would gather walks of differing lengths"
-            for loop in loops:  # A loop for the remainder would be a second branch to mispredict.
-                loop.latches[0].terminator.metadata = kernel.module.loop_hint("unroll.disable")
+        reason = Reason.WIDE_TYPES
+    elif loops and kernel.variant.tier is Tier.BEST and is_better_along_loops(loops):
+        reason = Reason.LONG_WALKS
+    elif loops and is_bound_by_ragged_walks(loops):
+        reason = Reason.RAGGED_WALKS
     if kernel.variant.plan is Plan.OPPOSITE:
-        return "" if reason else "one item at a time, to be timed against lanes"
+        return None if reason else Reason.RIVAL
     return reason
 
 

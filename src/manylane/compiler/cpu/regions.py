@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from .. import primitives
-from ..ir import Block, Builder, Flow, Function, Instruction, Parameter, Value, constant
+from ..ir import Block, Builder, Flow, Function, Global, Instruction, Parameter, Value, constant
 from ..ir.clone import clone_blocks
 from ..ir.flow import reverse_postorder
 from ..ir.ssa import Variable, close_loops
@@ -116,6 +116,7 @@ class _Cutter:
         _merge_definitions(function, builder.block, redefined)
         prune_branches(function)
         merge_blocks(function)
+        _drop_idle_saves(function)
         remove_dead_code(function)
         _sink_loads(function)
         return region
@@ -172,6 +173,17 @@ def _merge_definitions(function: Function, start: Block, redefined: dict[Value, 
         for user in list(computed.users):
             if user.opcode == "phi" or user.block is not computed.block:
                 variable.rewrite(user, computed)
+
+
+def _drop_idle_saves(function: Function) -> None:
+    """Delete the stores that put a value back in the array that it was restored from."""
+    for store in function.find("store"):
+        value, address = store.operands
+        if not (isinstance(value, Instruction) and _touches_context(value, "load")):
+            continue
+        (array, *others) = roots_of(address)
+        if isinstance(array, Global) and not others and roots_of(address_of(value)) == {array}:
+            store.erase()
 
 
 def _sink_loads(function: Function) -> None:

@@ -4,6 +4,7 @@ from ..ir import Flow, Instruction, Loop, Module, types
 from ..passes.pointers import accessed_type, address_of
 from ..vectorize.analysis import Analysis
 from ..vectorize.inductions import accesses_in, advance_of, step_of, walks_forward
+from ..vectorize.prefetch import prefetch_walks
 from ..vectorize.stragglers import break_even_lanes
 
 _LONGEST_UNROLLED = 60
@@ -73,6 +74,14 @@ def is_bound_by_ragged_walks(analysis: Analysis) -> bool:
         and break_even_lanes(analysis, loop) > analysis.lanes // 2
         for loop in loops
     )
+
+
+def tune_ragged_walks(module: Module, analysis: Analysis, is_streaming: bool) -> None:
+    """Keep such loops rolled, as a remainder would be a second branch to mispredict."""
+    for loop in analysis.flow.loops:
+        loop.latches[0].terminator.metadata = module.loop_hint("unroll.disable")
+    for loop in _innermost(analysis.flow) if is_streaming else ():
+        prefetch_walks(analysis.function, loop)
 
 
 def request_unrolled_walks(module: Module, analysis: Analysis) -> bool:

@@ -18,6 +18,7 @@ from ..vectorize import tile
 from ..vectorize.canonical import expose_strides
 from ..vectorize.copies import expand_copies
 from ..vectorize.obstacles import find_obstacle
+from ..vectorize.records import settle_transpositions
 from ..vectorize.scalarise import scalarise
 from ..vectorize.setting import Setting
 from . import marks
@@ -119,6 +120,7 @@ def _lower(
     loops = _Loops(body, lanes, longest, setting)
     loops.emit(builder, extents)
     builder.ret()
+    settle_transpositions(loop)
     start, none = Builder.before(loop, loop.entry.terminator), constant(I64, 0)
     size = as_integer(storage.boundaries(start, none)[-1]) or 0
     if size:

@@ -21,7 +21,8 @@ from .debugging import KEEP, hide_stub, keep_variables, name_values, tidy_debug_
 from .globals import place_globals
 from .size import check_inlined_size
 from .specialise import mark_unaliased, share_ids, specialise_geometry
-from .unroll import forget_unroll_pragmas, request_unrolling
+from .unroll import forget_unroll_pragmas, keep_block_loops_rolled, request_unrolling
+from .volatile import free_volatile_constants
 
 _INLINE = ["always_inliner", "global_dead_code_eliminate", "sroa"]
 _TIDY = ["instruction_combine", "simplify_cfg"]
@@ -104,6 +105,7 @@ def prepare_kernel(
     if program.optimise:
         if not target.is_gpu:
             share_ids(kernel)
+            free_volatile_constants(kernel)
         mark_unaliased(kernel, signature.slots, variant, target)
         module = _optimise(module, name, target, variant)
     kernel = module.functions[name]
@@ -155,6 +157,8 @@ def _inline(module: Module, name: str, program: ProgramBinary, target: Target) -
 def _optimise(module: Module, name: str, target: Target, variant: Variant) -> Module:
     if variant.tier is not Tier.BEST:
         forget_unroll_pragmas(module.functions[name])
+    elif not target.is_gpu:
+        keep_block_loops_rolled(module, module.functions[name])
     module = llvm.transform(module, target, [llvm.SIMPLIFY, "global_dead_code_eliminate"])
     if variant.tier is Tier.BEST and request_unrolling(module, module.functions[name]):
         module = llvm.transform(module, target, [llvm.SIMPLIFY, *_TIDY])

@@ -1,12 +1,13 @@
 """Asks LLVM to unroll the loops that keep private arrays out of registers."""
 
-from ..ir import Flow, Function, Instruction, Loop, Module, Value, as_integer
-from .pointers import ACCESSES, address_of, roots_of
+from ..ir import Block, Flow, Function, Instruction, Loop, Module, Value, as_integer, types
+from .pointers import ACCESSES, address_of, roots_of, space_of
 
 BUDGET = 6000
 """How many instructions this may add to a kernel."""
 
 _LARGEST_ARRAY = 512
+_FEW_TRIPS = 5
 
 
 def request_unrolling(module: Module, kernel: Function) -> bool:
@@ -27,6 +28,37 @@ def request_unrolling(module: Module, kernel: Function) -> bool:
     for loop in chosen:
         loop.latches[0].terminator.metadata = module.loop_hint("unroll.full")
     return bool(chosen)
+
+
+def keep_block_loops_rolled(module: Module, kernel: Function) -> bool:
+    """Forbid unrolling a long loop whose every trip goes through a private array.
+
+    That is the heart of a register-blocked kernel. A CPU has too few registers for the block, and
+    can take it in parts only while the loop is one (`cpu/fission.py`).
+    """
+    arrays = _variable_accesses(kernel)
+    if not arrays:
+        return False
+    flow = Flow(kernel)
+    indexing = {n for accesses in arrays.values() for n in _indexing_loops(accesses, flow)}
+    around = {loop.parent for loop in indexing} - indexing
+    chosen = [
+        loop for loop in flow.loops if loop in around and _is_long(loop) and _only_reads(loop)
+    ]
+    for loop in chosen:
+        loop.latches[0].terminator.metadata = module.loop_hint("unroll.disable")
+    return bool(chosen)
+
+
+def _is_long(loop: Loop) -> bool:
+    return _trip_count(loop, tested_in=loop.header) > _FEW_TRIPS
+
+
+def _only_reads(loop: Loop) -> bool:
+    """Tell whether a loop reads memory that items share, and writes none."""
+    accesses = (each for block in loop.blocks for each in block if each.opcode in ACCESSES)
+    shared = [each for each in accesses if space_of(address_of(each)) != types.PRIVATE]
+    return bool(shared) and all(each.opcode == "load" for each in shared)
 
 
 def forget_unroll_pragmas(kernel: Function) -> bool:
@@ -73,10 +105,10 @@ def _indexing_loops(accesses: list[Instruction], flow: Flow) -> dict[Loop, None]
     return loops
 
 
-def _trip_count(loop: Loop) -> int:
+def _trip_count(loop: Loop, tested_in: Block | None = None) -> int:
     """Return about how often a loop with constant bounds runs; 0 for any other loop."""
     latch = loop.latches[0].terminator
-    test = latch.operands[0] if latch.operands else None
+    test = next(iter((tested_in or latch.block).terminator.operands), None)
     if len(loop.latches) > 1 or not isinstance(test, Instruction) or test.opcode != "icmp":
         return 0
     tested, end = test.operands[0], as_integer(test.operands[1])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import gcd
 
 from ..ir import Instruction, Type, Value, as_integer, constant, types
-from ..ir.types import I8, I32, I64
+from ..ir.types import I32, I64
 from ..passes.pointers import space_of, steps_of
 from .analysis import Analysis
 from .packets import Mask, Packets
@@ -154,10 +154,8 @@ def first_lane(packets: Packets, lanes: Value) -> Value:
 
 
 def harmless_address(packets: Packets, type: Type) -> Value:
-    """Return an address that an idle packet or lane may read in place of its own."""
-    return packets.builder.cast(
-        "addrspacecast", packets.builder.alloca(types.array(I8, 64), 64), type
-    )
+    """Return an address that an idle packet or lane may read or write in place of its own."""
+    return packets.builder.cast("addrspacecast", packets.spare_memory, type)
 
 
 def linear_form(address: Value, modular: bool) -> tuple[frozenset[tuple[Value, int]], int]:

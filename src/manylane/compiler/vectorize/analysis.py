@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Collection, Mapping
+from functools import cached_property
 
 from .. import primitives
 from ..ir import Block, Constant, Flow, Function, Instruction, Loop, Value, as_integer
@@ -61,6 +62,16 @@ class Analysis:
 
     def __getitem__(self, value: Value) -> Shape:
         return self._shapes.get(value) or shape_of_constant(value)
+
+    @cached_property
+    def gathers(self) -> set[Instruction]:
+        """The loads whose addresses are likely to be neither the same nor consecutive."""
+        loads = (each for each in self._instructions if each.opcode == "load")
+        return {
+            load
+            for load in loads
+            if self[load.operands[0]].guess not in (0, load.type.size, -load.type.size)
+        }
 
     def _revisit(self, instruction: Instruction) -> None:
         index = self._position.get(instruction)

@@ -9,7 +9,7 @@ from .lanes import for_each_lane
 from .packets import Mask, Packets
 
 # For each operation that can be done for many items at once: LLVM's reduction, and the identity.
-_COMBINABLE: dict[str, tuple[str, Callable[[int], int]]] = {
+COMBINABLE: dict[str, tuple[str, Callable[[int], int]]] = {
     "add": ("add", lambda bits: 0),
     "sub": ("add", lambda bits: 0),
     "or": ("or", lambda bits: 0),
@@ -26,11 +26,11 @@ def widen_atomic(packets: Packets, atomic: Instruction, mask: Mask) -> None:
     """Emit one atomic for a packet that shares its address, and otherwise one for each lane."""
     shape = packets.shapes[address_of(atomic)]
     is_sum = atomic.detail in ("add", "sub")
-    if shape.lane != 0 or atomic.detail not in _COMBINABLE or (atomic.users and not is_sum):
+    if shape.lane != 0 or atomic.detail not in COMBINABLE or (atomic.users and not is_sum):
         for_each_lane(packets, atomic, mask)
         return
     builder, (address, operand) = packets.builder, atomic.operands
-    reduction, identity = _COMBINABLE[atomic.detail]
+    reduction, identity = COMBINABLE[atomic.detail]
     for packet, lanes in enumerate(mask):
         values = builder.select(lanes, packets.vector(operand, packet), identity(atomic.type.bits))
         total = builder.call(f"llvm.vector.reduce.{reduction}", atomic.type, values)

@@ -104,7 +104,7 @@ def _divide(packets: Packets, candidates: _Candidates, mask: Mask) -> Iterator[B
             taken = [o for n, o in enumerate(offsets[:longest]) if o == offsets[0] + n * size]
         fields = {(offset - offsets[0]) // size: members[offset] for offset in taken}
         offsets = offsets[len(taken) :]
-        if period or (len(fields) > 1 and (mask == packets.full or not candidates.is_store)):
+        if period or len(fields) > 1:
             anchor = (max if candidates.is_store else min)(fields.values(), key=order.__getitem__)
             if not period and packets.shapes[address_of(anchor)].guess == len(fields) * size:
                 yield Bundle(fields, anchor, len(fields), is_guessed=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from ..ir import TRUE, Builder, Instruction, Type, Value, constant, poison, types
+from ..ir import Builder, Instruction, Type, Value, constant, poison, types
 from ..ir.types import I1, I8, I32, I64, power_of_two
 from ..passes.pointers import accessed_type, address_of
 from .addresses import (
@@ -18,7 +18,8 @@ from .bundles import Bundle, is_scattered
 from .lanes import spill
 from .memory import load_vector, store_vector, store_whole
 from .packets import Mask, Packets
-from .shuffles import concatenate, deinterleave, interleave
+from .records import to_fields, to_records
+from .shuffles import concatenate
 
 
 def widen_bundle(packets: Packets, bundle: Bundle, mask: Mask) -> None:
@@ -66,7 +67,7 @@ def _move(
     back = size * next(n for n, access in bundle.fields.items() if access is bundle.anchor)
 
     def scattered() -> list[Value]:
-        return by_lanes(_record_addresses(packets, address, back, packet, mask))
+        return by_lanes(_record_addresses(packets, bundle.anchor, back, packet, mask))
 
     if bundle.period is None:
         return scattered()
@@ -106,7 +107,7 @@ def _load_periodic(packets: Packets, bundle: Bundle, lanes: Value, start: Value)
                 vector, None, [min(n + excess, count - 1) for n in range(count)]
             )
         vectors.append(vector)
-    return deinterleave(builder, vectors)
+    return to_fields(builder, vectors)
 
 
 def _store_periodic(
@@ -115,7 +116,7 @@ def _store_periodic(
     assert bundle.period is not None
     fields, type = dict(zip(bundle.fields, values, strict=True)), values[0].type
     ordered = [fields.get(number, poison(type)) for number in range(bundle.period)]
-    vectors = interleave(packets.builder, ordered)
+    vectors = to_records(packets.builder, ordered)
     if lanes is packets.all_lanes and len(fields) == bundle.period:
         store_whole(packets, bundle.anchor, vectors, start)
     else:
@@ -126,9 +127,10 @@ def _store_periodic(
 
 
 def _record_addresses(
-    packets: Packets, address: Value, back: int, packet: int, mask: Mask
+    packets: Packets, access: Instruction, back: int, packet: int, mask: Mask
 ) -> list[Value]:
     """Return each lane's address less `back`; for an idle lane, somewhere harmless."""
+    address = address_of(access)
     builder, shape, every = packets.builder, packets.shapes[address], range(packets.lanes)
     if mask == packets.full:
         if shape.lane and (start := first_address(packets, address, packet, mask)):
@@ -139,7 +141,7 @@ def _record_addresses(
             return [builder.offset(base, offsets(constant(I64, n)), split.element) for n in every]
     addresses = builder.offset(packets.vector(address, packet), -back)
     harmless = packets.splat(harmless_address(packets, address.type))
-    lanes = packets.sharing(mask, shape, packet) if mask != packets.full else TRUE
+    lanes = mask[packet] if access.opcode == "store" else packets.sharing(mask, shape, packet)
     fetch = spill(packets, builder.select(lanes, addresses, harmless))
     return [fetch(constant(I64, lane)) for lane in every]
 
@@ -155,7 +157,7 @@ def _load_records(builder: Builder, addresses: list[Value], field: Type, count: 
         records.append(record if padded == count else builder.shuffle(record, None, filling))
     each = len(records) // padded
     rows = [concatenate(builder, records[n : n + each]) for n in range(0, len(records), each)]
-    return deinterleave(builder, rows)[:count]
+    return to_fields(builder, rows)[:count]
 
 
 def _load_pixels(builder: Builder, addresses: list[Value]) -> list[Value]:
@@ -168,7 +170,7 @@ def _load_pixels(builder: Builder, addresses: list[Value]) -> list[Value]:
 
 def _store_records(builder: Builder, addresses: list[Value], fields: list[Value]) -> list[Value]:
     count, padded = len(fields), power_of_two(len(fields))
-    rows = interleave(builder, fields + [poison(fields[0].type)] * (padded - count))
+    rows = to_records(builder, fields + [poison(fields[0].type)] * (padded - count))
     for lane, address in enumerate(addresses):
         row, first = divmod(lane * padded, len(addresses))
         record = builder.shuffle(rows[row], None, range(first, first + count))
@@ -194,7 +196,7 @@ def widen_transposed(packets: Packets, access: Instruction) -> None:
     builder, tile = packets.builder, packets.tile
     for column in range(tile.columns):
         rows = tile.packets[column :: tile.columns]
-        addresses = _record_addresses(packets, address_of(access), 0, column, packets.full)
+        addresses = _record_addresses(packets, access, 0, column, packets.full)
         if access.opcode == "store":
             _store_records(
                 builder, addresses, [packets.vector(access.operands[0], p) for p in rows]

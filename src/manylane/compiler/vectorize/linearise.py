@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 from ..ir import FALSE, TRUE, Block, Instruction, Loop, Value, poison
+from ..passes.pointers import address_of
 from ..variant import Tier
 from .packets import Mask, Packets
 from .stragglers import finish_by_lanes, has_more_than, straggler_count
 from .structure import Node
 from .widen import is_cheap_and_safe, widen_block
+
+_LONGEST_SPECULATED = 150
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class _Lineariser:
                         Arrival(TRUE, scope, arrival.values),
                     )
                     break
-                emit = self._speculated if self._is_bounds_test(child, scope) else self._guarded
+                emit = self._speculated if self._may_be_whole(child, scope) else self._guarded
                 pending = emit(child, arrival, pending, scope)
             else:
                 return pending
@@ -133,17 +136,24 @@ class _Lineariser:
                 ends.append((self.subtree(target, arrival), self.builder.block))
         return self._join(ends, known=(scope,))
 
-    def _is_bounds_test(self, block: Block, scope: Mask) -> bool:
-        """Tell whether this looks like an access that robust mode has put behind a test."""
-        variant, parent = self.packets.setting.variant, self.analysis.flow.dominator[block]
+    def _may_be_whole(self, block: Block, scope: Mask) -> bool:
+        """Tell whether this is a short block whose accesses are much cheaper without masks.
+
+        Robust mode puts accesses behind tests, and without mask registers any mask is dear.
+        """
+        setting, parent = self.packets.setting, self.analysis.flow.dominator[block]
+        is_short = sum(1 for _ in block) <= _LONGEST_SPECULATED
         return (
-            variant.robust
-            and variant.tier is Tier.BEST
+            (setting.variant.robust or (is_short and not setting.target.has_masks))
+            and setting.variant.tier is Tier.BEST
             and scope == self.packets.full
             and parent in self.analysis.divergent_branches
             and not self.structure.children[block]
             and self.structure.node_at(block) is block
-            and any(each.opcode in ("load", "store") for each in block)
+            and any(
+                each.opcode in ("load", "store") and not self.analysis[address_of(each)].is_uniform
+                for each in block
+            )
         )
 
     def _speculated(self, block: Block, arrival: Arrival, others: Pending, scope: Mask) -> Pending:

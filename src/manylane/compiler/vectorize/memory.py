@@ -12,10 +12,12 @@ from .addresses import (
     first_lane,
     harmless_address,
     keeps_stride,
-    split_address,
 )
+from .gathers import gather
 from .packets import Mask, Packets
 from .prefetch import CACHE_LINE
+
+_PAGE = 4096  # The least that any system has.
 
 
 def widen_load(packets: Packets, load: Instruction, mask: Mask) -> None:
@@ -38,10 +40,10 @@ def widen_load(packets: Packets, load: Instruction, mask: Mask) -> None:
             result = packets.choose(
                 holds,
                 partial(_load_run, packets, load, start, step, lanes),
-                partial(_gather, packets, load, packet, lanes),
+                partial(gather, packets, load, packet, lanes),
             )
         else:
-            result = _gather(packets, load, packet, lanes)
+            result = gather(packets, load, packet, lanes)
         packets.vectors[load, packet] = result
 
 
@@ -83,15 +85,21 @@ def widen_store(packets: Packets, store: Instruction, mask: Mask) -> None:
 
 
 def load_vector(packets: Packets, type: Type, start: Value, lanes: Value) -> Value:
-    """Load consecutive elements, touching only those of active lanes."""
+    """Load consecutive elements, touching only the pages of active lanes."""
     builder, target = packets.builder, packets.setting.target
-    whole = partial(builder.load, type, start, 1)
     masked = partial(builder.call, "llvm.masked.load", type, start, lanes, constant(type, 0))
     if lanes is packets.all_lanes:
-        return whole()
+        return builder.load(type, start, 1)
     if target.has_masks or (target.name == "avx2" and type.scalar.bits >= 32):
         return masked()
-    return packets.choose(packets.holds(lanes, packets.all_lanes), whole, masked)
+    if space_of(start) == types.PRIVATE:  # LLVM may know how large the variable is.
+        whole = partial(builder.load, type, start, 1)
+        return packets.choose(packets.holds(lanes, packets.all_lanes), whole, masked)
+    # The processor has no such load, but what shares a page with an active lane can be read too.
+    source = builder.select(packets.any([lanes]), start, harmless_address(packets, start.type))
+    place = builder.binary("and", builder.cast("ptrtoint", source, I64), _PAGE - 1)
+    is_in_one_page = builder.compare("ule", place, _PAGE - type.size)
+    return packets.choose(is_in_one_page, partial(builder.load, type, source, 1), masked)
 
 
 def store_vector(packets: Packets, vector: Value, start: Value, lanes: Value) -> Value:
@@ -185,40 +193,10 @@ def _store_run(packets: Packets, vector: Value, start: Value, step: int, lanes: 
     return store_vector(packets, vector, start, lanes)
 
 
-def _gather(packets: Packets, load: Instruction, packet: int, lanes: Value) -> Value:
-    builder, (address,), type = packets.builder, load.operands, packets.wide(load.type)
-    is_aligned = packets.setting.variant.aligned or space_of(address) != types.GLOBAL
-    is_narrow = load.type.bits == 8 or (load.type.bits == 16 and load.align >= 2 and is_aligned)
-    if (
-        is_narrow
-        and packets.setting.target.lanes >= 8
-        and (split := split_address(packets, address))
-    ):
-        offsets = builder.mul(split.offsets(packet), split.element.size)
-        return _gather_narrow(packets, load.type, split.base_in(packet), offsets, lanes)
-    addresses = all_addresses(packets, address, packet)
-    return builder.call("llvm.masked.gather", type, addresses, lanes, constant(type, 0))
-
-
-def _gather_narrow(
-    packets: Packets, type: Type, base: Value, offsets: Value, lanes: Value
-) -> Value:
-    """Gather the aligned words that hold the elements. Such a word never crosses a page."""
-    builder, words = packets.builder, packets.wide(I32)
-    number = builder.cast("ptrtoint", base, I64)
-    aligned = builder.cast("inttoptr", builder.binary("and", number, -4), base.type)
-    offsets = builder.add(
-        offsets, packets.splat(builder.binary("and", builder.resize(number, I32), 3))
-    )
-    addresses = builder.offset(aligned, builder.binary("and", offsets, -4))
-    whole = builder.call("llvm.masked.gather", words, addresses, lanes, constant(words, 0))
-    shift = builder.binary("shl", builder.binary("and", offsets, 3), 3)
-    bits = builder.resize(
-        builder.binary("lshr", whole, shift), packets.wide(types.integer(type.bits))
-    )
-    return builder.cast("bitcast", bits, packets.wide(type))
-
-
 def _scatter(packets: Packets, vector: Value, address: Value, packet: int, lanes: Value) -> Value:
     addresses = all_addresses(packets, address, packet)
+    if lanes is not packets.all_lanes and not packets.setting.target.has_masks:
+        # Idle lanes write to the stack, which is cheaper than a branch for each.
+        sink = packets.splat(harmless_address(packets, address.type))
+        addresses, lanes = packets.builder.select(lanes, addresses, sink), packets.all_lanes
     return packets.builder.call("llvm.masked.scatter", VOID, vector, addresses, lanes)

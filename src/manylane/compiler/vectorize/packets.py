@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
+from functools import cached_property, reduce
 from typing import TypeVar, cast
 
 from ..ir import TRUE, Builder, Constant, Instruction, Type, Value, constant, types
@@ -36,6 +36,11 @@ class Packets:
         self.scalars: dict[tuple[Value, int], Value] = {}
         self.vectors: dict[tuple[Value, int], Value] = {}
         self._emitted: dict[Hashable, Value] = {}
+
+    @cached_property
+    def spare_memory(self) -> Value:
+        """Room on the stack for any one access, whose contents mean nothing."""
+        return self.builder.alloca(types.array(types.I8, 256), 64)
 
     # Values
 

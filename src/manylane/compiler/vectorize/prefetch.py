@@ -2,20 +2,21 @@
 
 from collections.abc import Hashable
 
-from ..ir import Builder, Instruction, Value, constant, types
+from ..ir import Builder, Function, Instruction, Loop, Value, constant, types
 from ..ir.nodes import BINARY, CASTS, DIVISIONS
 from ..ir.types import I32, VOID
 from ..passes.pointers import accessed_type, address_of, roots_of, space_of
 from ..primitives import GROUP_ID
 from .addresses import linear_form
 from .analysis import Analysis
-from .inductions import advance_of, step_of
+from .inductions import accesses_in, advance_of, step_of, walks_forward
 from .packets import Mask, Packets
 
 PREFETCH = "llvm.prefetch"
 CACHE_LINE = 64
 
 _TRIPS_AHEAD = 8
+_BYTES_AHEAD = 1024
 _MOST_STREAMS = 24
 _MOVABLE = (BINARY - DIVISIONS) | CASTS | {"getelementptr"}
 
@@ -40,9 +41,40 @@ def insert_prefetches(analysis: Analysis, groups_ahead: int, streamed: frozenset
         ahead = _moved(builder, address, _later(builder, analysis, access, groups_ahead), 12)
         if ahead is not address:
             seen.add(stream)
-            hints = 0, 2, 1  # For reading, into the second-level cache, as data.
-            builder.call(PREFETCH, VOID, ahead, *(constant(I32, hint) for hint in hints))
+            _prefetch(builder, ahead)
     return bool(seen)
+
+
+def prefetch_walks(function: Function, loop: Loop) -> bool:
+    """Before an item's walk through global memory, prefetch where later items will walk.
+
+    Their stretches mostly follow each other, as a sparse matrix's rows do. But each walk ends in a
+    mispredicted branch, which keeps the processor from reading far ahead.
+    """
+    phis = loop.header.phis
+    entries = {block for phi in phis for block in phi.targets if block not in loop.blocks}
+    if len(entries) != 1:
+        return False
+    builder, changed = Builder.before(function, entries.pop().terminator), False
+    starts: dict[Value, Value] = {phi: phi.value_from(builder.block) for phi in phis}
+
+    def at_start(value: Value) -> Value:
+        if value not in starts and isinstance(value, Instruction) and value.block in loop.blocks:
+            twin = value.copy([at_start(operand) for operand in value.operands])
+            twin.flags, starts[value] = "", builder.insert(twin)
+        return starts.get(value, value)
+
+    for access in accesses_in(loop):
+        if space_of(address_of(access)) == types.GLOBAL and walks_forward(access, loop):
+            for distance in (_BYTES_AHEAD, _BYTES_AHEAD + CACHE_LINE):
+                _prefetch(builder, builder.offset(at_start(address_of(access)), distance))
+            changed = True
+    return changed
+
+
+def _prefetch(builder: Builder, address: Value) -> None:
+    hints = 0, 2, 1  # For reading, into the second-level cache, as data.
+    builder.call(PREFETCH, VOID, address, *(constant(I32, hint) for hint in hints))
 
 
 def _later(

@@ -222,7 +222,7 @@ def _and(instruction: Instruction, shapes: list[Shape], lanes: int) -> Shape:
     cleared = _trailing_zeros(mask)
     zeros = max(shape.zeros, cleared)
     if (spanned := _spanned_bits(shape, lanes)) is not None:
-        low = (1 << spanned) - 1
+        low = (1 << spanned) - 1 & -(1 << _trailing_zeros(shape.lane or 0))  # The bits that differ.
         if mask & low == 0:
             return mix(shapes, lane=0)._replace(zeros=zeros)
         if mask & low == low and mask % 2**32 != 2**32 - 1:

@@ -1,0 +1,72 @@
+"""Loads a vector whose lanes have unrelated addresses."""
+
+from ..ir import Instruction, Type, Value, constant, types
+from ..ir.types import I32, I64
+from ..passes.pointers import space_of
+from ..variant import Tier
+from .addresses import SplitAddress, all_addresses, first_lane, harmless_address, split_address
+from .lanes import spill
+from .packets import Packets
+
+_MOST_EXPANDED = {Tier.QUICK: 4, Tier.BEST: 200}
+"""How many gathers a region may have for them to be spelt out, at 30 instructions each."""
+
+
+def gather(packets: Packets, load: Instruction, packet: int, lanes: Value) -> Value:
+    """Load each active lane's element from its own address."""
+    builder, (address,), type = packets.builder, load.operands, packets.wide(load.type)
+    split = split_address(packets, address)
+    if split and _prefers_loads(packets, load):
+        return _load_each(packets, load.type, split, packet, lanes)
+    is_aligned = packets.setting.variant.aligned or space_of(address) != types.GLOBAL
+    is_narrow = load.type.bits == 8 or (load.type.bits == 16 and load.align >= 2 and is_aligned)
+    if split and is_narrow and packets.setting.target.lanes >= 8:
+        offsets = builder.mul(split.offsets(packet), split.element.size)
+        return _gather_narrow(packets, load.type, split.base_in(packet), offsets, lanes)
+    addresses = all_addresses(packets, address, packet)
+    return builder.call("llvm.masked.gather", type, addresses, lanes, constant(type, 0))
+
+
+def _prefers_loads(packets: Packets, load: Instruction) -> bool:
+    """AVX2's gather is microcode on most processors. It is quicker only to compile."""
+    setting, gathers = packets.setting, packets.shapes.gathers
+    is_short = len(gathers) <= _MOST_EXPANDED[setting.variant.tier]
+    return load in gathers and is_short and not setting.target.has_masks
+
+
+def _load_each(
+    packets: Packets, type: Type, split: SplitAddress, packet: int, lanes: Value
+) -> Value:
+    """Gather by plain loads, without branches: idle lanes read what an active one does."""
+    builder, base, offsets = packets.builder, split.base_in(packet), split.offsets(packet)
+    if lanes is not packets.all_lanes:
+        is_active = packets.any([lanes])
+        first = spill(packets, offsets)(
+            packets.once(("first", lanes), lambda: first_lane(packets, lanes))
+        )
+        offsets = builder.select(lanes, offsets, packets.splat(builder.select(is_active, first, 0)))
+        base = builder.select(is_active, base, harmless_address(packets, base.type))
+    fetch = spill(packets, offsets)
+    places = (
+        builder.offset(base, fetch(constant(I64, n)), split.element) for n in range(packets.lanes)
+    )
+    return builder.pack([builder.load(type, place, align=1) for place in places])
+
+
+def _gather_narrow(
+    packets: Packets, type: Type, base: Value, offsets: Value, lanes: Value
+) -> Value:
+    """Gather the aligned words that hold the elements. Such a word never crosses a page."""
+    builder, words = packets.builder, packets.wide(I32)
+    number = builder.cast("ptrtoint", base, I64)
+    aligned = builder.cast("inttoptr", builder.binary("and", number, -4), base.type)
+    offsets = builder.add(
+        offsets, packets.splat(builder.binary("and", builder.resize(number, I32), 3))
+    )
+    addresses = builder.offset(aligned, builder.binary("and", offsets, -4))
+    whole = builder.call("llvm.masked.gather", words, addresses, lanes, constant(words, 0))
+    shift = builder.binary("shl", builder.binary("and", offsets, 3), 3)
+    bits = builder.resize(
+        builder.binary("lshr", whole, shift), packets.wide(types.integer(type.bits))
+    )
+    return builder.cast("bitcast", bits, packets.wide(type))
