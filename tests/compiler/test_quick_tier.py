@@ -30,3 +30,16 @@ def test_emulated_masked_accesses_share_their_code(dtype):
     arguments = [fenced(a.ravel()), a.ravel() * 0, to, np.int32(count)]
     _, b, _ = agree(source, (128,), (64,), arguments, tiers=("quick",), targets=TARGETS)
     assert (b.reshape(a.shape) == a + a.ravel()[to + np.arange(12)[:, None]]).all()
+
+
+@pytest.mark.parametrize(("local", "tile"), [(64, "4 by 1"), (48, "2 by 1"), (24, "8 lanes")])
+def test_short_chains_get_as_many_packets_as_divide_the_group(local, tile):
+    source = """kernel void k(global float *a, int n) {
+        float x = a[get_global_id(0)];
+        for (int j = 0; j < n; j++) x = x * 2 + 1;
+        a[get_global_id(0)] = x; }"""
+    remarks = listing(source, f"{SMALL} local={local} tier=quick", "avx2")[1]
+    assert remarks.removesuffix(" vectors at a time").endswith(tile)
+    a = np.arange(3 * local, dtype=np.float32)
+    (result,) = agree(source, a.shape, (local,), [a, np.int32(5)], tiers=("quick",))
+    assert (result == 32 * a + 31).all()

@@ -13,7 +13,7 @@ from ..passes.pointers import address_of
 from ..variant import Plan, Tier
 from ..vectorize.analysis import Analysis, sources_for
 from ..vectorize.assumptions import check_assumptions
-from ..vectorize.cost import choose_tile
+from ..vectorize.cost import choose_tile, quick_columns
 from ..vectorize.linearise import emit_function
 from ..vectorize.packets import Packets
 from ..vectorize.peel import peel_common_trips
@@ -62,6 +62,12 @@ class TileLoops:
         self.rivals: set[Plan] = set()
         if setting.variant.tier is Tier.BEST and len(region.instructions()) <= _LARGEST_CLONED:
             self._plan_interior(region)
+        elif setting.variant.tier is Tier.QUICK:
+            columns = quick_columns(self.general.analysis, setting.target)
+            while columns > 1 and self._is_ragged(Tile(geometry.lanes, columns)):
+                columns //= 2
+            if columns > 1:
+                self.general = _Version.of(region, Tile(geometry.lanes, columns))
 
     @property
     def tile(self) -> Tile:

@@ -21,6 +21,8 @@ from .tile import MAX_PACKETS, PACKET, Tile
 _SIZE_BUDGET = 2500
 """How many vector instructions several packets may come to; users wait for each."""
 
+_QUICK_BUDGET = 250
+
 _TRIPS = 16
 """How often a loop is taken to run."""
 
@@ -71,6 +73,20 @@ def choose_tile(analysis: Analysis, setting: Setting, width: int, height: int) -
         return per_packet * (1 + 0.01 * tile.rows + 0.002 * tile.columns)
 
     return min(filter(fits, candidates), key=cost, default=Tile(analysis.lanes))
+
+
+def quick_columns(analysis: Analysis, target: Target) -> int:
+    """Return several packets only where they cost little to compile, and one would mostly wait."""
+    loops = analysis.flow.loops
+    has_sums = any(
+        isinstance(phi.type, types.FloatType) for loop in loops for phi in loop.header.phis
+    )
+    if not has_sums or analysis.gathers:
+        return 1
+    columns, size = packets_to_hide_latency(analysis, target), len(analysis.function.instructions())
+    while columns > 1 and columns * size > _QUICK_BUDGET:
+        columns //= 2
+    return columns
 
 
 def _columns_in_a_line(analysis: Analysis, setting: Setting) -> int:

@@ -30,7 +30,7 @@ def gather(packets: Packets, load: Instruction, packet: int, lanes: Value) -> Va
 def _prefers_loads(packets: Packets, load: Instruction) -> bool:
     """AVX2's gather is microcode on most processors. It is quicker only to compile."""
     setting, gathers = packets.setting, packets.shapes.gathers
-    is_short = len(gathers) <= _MOST_EXPANDED[setting.variant.tier]
+    is_short = len(gathers) <= _MOST_EXPANDED.get(setting.variant.tier, 0)
     return load in gathers and is_short and not setting.target.has_masks
 
 
