@@ -228,3 +228,32 @@ def test_long_integers_become_floats_whether_or_not_they_are_small(kind):
     for out in agree(source, (n.size,), (16,), arrays, targets=TARGETS)[1:]:
         np.testing.assert_array_equal(out, n.ravel().astype(out.dtype))
     assert "vcvtdq2ps" in listing(source, f"{SMALL} local=16", "avx2", "asm")[0]
+
+
+def test_searches_with_a_stack_run_one_item_at_a_time():
+    source = """kernel void k(global const int *limits, global int *found) {
+        int i = get_global_id(0), stack[16], depth = 1, count = 0;
+        for (stack[0] = 1; depth; ) {
+            int node = stack[--depth];
+            if (limits[node] < i) continue;
+            if (node >= 32) count++;
+            else { stack[depth++] = 2 * node; stack[depth++] = 2 * node + 1; }
+        }
+        found[i] = count; }"""
+    assert "a stack of its own" in listing(source, f"{SMALL} local=64")[1]
+    limits = np.random.default_rng(4).integers(10, 64, 64).astype(np.int32)
+    _, found = agree(source, (64,), (64,), [limits, limits * 0], tiers=("best", "opposite"))
+    least = np.min([limits[np.arange(32, 64) >> level] for level in range(6)], axis=0)
+    assert (found == (least >= np.arange(64)[:, None]).sum(1)).all()
+
+
+@pytest.mark.parametrize("limit", [0, 19, 64])
+def test_block_that_every_lane_enters_runs_unmasked(limit):
+    source = """kernel void k(global const float *a, global float *b, int limit) {
+        int i = get_global_id(0); float x = -1;
+        if (get_local_id(0) < limit) b[i + 64] = x = a[i] * 2;
+        b[i] = x; }"""
+    assert "= load <8 x float>" in listing(source, f"{SMALL} local=64", "avx2")[0]
+    a, b = np.arange(limit + 1, dtype=np.float32), np.zeros(65 + limit, np.float32)
+    _, b = agree(source, (64,), (64,), [a, b, np.int32(limit)], targets=TARGETS)
+    assert list(b) == [*2 * a[:-1], *[-1] * (64 - limit), *2 * a[:-1], 0]

@@ -76,9 +76,10 @@ def _upsample(high: Number, low: Number) -> Number:
 @builtin(INTEGERS)
 def _mul_hi(x: Number, y: Number) -> Number:
     kind = x.kind
-    if kind.bits < 64 or scope().target.is_gpu:
+    target = scope().target
+    if kind.bits < 64 or target.is_gpu or target.lanes <= 8:
         return (x.to(kind.wider) * y.to(kind.wider) >> kind.bits).to(kind)
-    # No vector unit has 128-bit products, so multiply halves (Hacker's Delight, 8-2).
+    # No vector unit has 128-bit products, but a wide one gains by halves (Hacker's Delight, 8-2).
     half = 0xFFFFFFFF
     x_low, x_high, y_low, y_high = x & half, x >> 32, y & half, y >> 32
     first = x_high * y_low + ((x_low * y_low).unsigned >> 32)

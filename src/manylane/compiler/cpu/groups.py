@@ -38,6 +38,11 @@ def build_group_function(
 
     builder = Builder(function)
     meanings = read_launch(builder, launch)
+    if geometry.local_size and (whole := kernel.variant.global_size):  # They may have been recut.
+        for count, size, part in zip(
+            primitives.GROUP_COUNT, whole, geometry.local_size, strict=True
+        ):
+            meanings[count.name] = constant(I64, size // part)
     capacity = geometry.capacity(builder, meanings)
     start = builder.block
     counts = [meanings[count.name] for count in primitives.GROUP_COUNT]

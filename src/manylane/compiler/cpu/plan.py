@@ -7,6 +7,7 @@ from math import prod
 from .. import primitives
 from ..ir import Flow, Function, types
 from ..ir.types import power_of_two
+from ..passes.pointers import address_of, roots_of
 from ..passes.prepare import PreparedKernel
 from ..variant import Plan, Tier
 from ..vectorize.analysis import Analysis
@@ -14,7 +15,8 @@ from ..vectorize.cost import access_cost, is_narrow
 from ..vectorize.shapes import Shape
 from .explicit import is_better_as_written
 from .geometry import Geometry
-from .walks import is_better_along_loops, is_bound_by_ragged_walks
+from .regroup import may_regroup, regroup
+from .walks import is_better_along_loops, is_bound_by_ragged_walks, is_bound_by_stacks
 
 _MOST_PRIVATE_BYTES = 1 << 20  # A tile has room for up to 512 copies.
 
@@ -25,7 +27,7 @@ def uses_sub_groups(function: Function) -> bool:
 
 
 def choose_geometry(kernel: PreparedKernel) -> Geometry:
-    """Return the kernel's geometry. One lane means that it stays scalar."""
+    """Return the kernel's geometry. One lane means that it stays scalar. May change its groups."""
     function, size, lanes = kernel.function, kernel.variant.local_size, kernel.target.lanes
     if uses_sub_groups(function):
         is_even = size is not None and (size[0] % lanes == 0 or prod(size) == size[0])
@@ -33,6 +35,10 @@ def choose_geometry(kernel: PreparedKernel) -> Geometry:
     if kernel.variant.tier is Tier.SCALAR or not kernel.program.optimise:
         return Geometry(1, size)
     geometry = Geometry(lanes, size, fused=_may_fuse(kernel))
+    if geometry.fused and may_regroup(kernel):
+        whole = replace(geometry, local_size=kernel.variant.global_size)
+        regroup(kernel, _choose_axes(kernel, whole)[0])
+        geometry = replace(geometry, local_size=(size := kernel.variant.local_size))
     if size:
         geometry = replace(geometry, axes=_choose_axes(kernel, geometry))
     if (width := geometry.known_extents[0]) and width < lanes:
@@ -49,6 +55,7 @@ class Reason(Enum):
     WIDE_TYPES = "vectorised as written, as its vector types fill the registers"
     LONG_WALKS = "vectorised along its loops, as each item walks its own memory"
     RAGGED_WALKS = "scalar, because lanes would gather walks of differing lengths"
+    STACKS = "scalar, because each item's loop works on a stack of its own"
     RIVAL = "one item at a time, to be timed against lanes"
 
 
@@ -65,6 +72,8 @@ def reason_for_items(kernel: PreparedKernel, loops: Analysis | None) -> Reason |
         reason = Reason.LONG_WALKS
     elif loops and is_bound_by_ragged_walks(loops):
         reason = Reason.RAGGED_WALKS
+    elif loops and is_bound_by_stacks(loops):
+        reason = Reason.STACKS
     if kernel.variant.plan is Plan.OPPOSITE:
         return None if reason else Reason.RIVAL
     return reason
@@ -89,7 +98,11 @@ def survey(function: Function, geometry: Geometry) -> Analysis:
     sources = {ids[axis].name: shape for ids in (primitives.LOCAL_ID, primitives.GLOBAL_ID)}
     if geometry.fused and size and size[0] == 1:
         sources[primitives.GROUP_ID[0].name] = shape
-    return Analysis(function, Flow(function), geometry.lanes, sources)
+    # Each item has its own copy of a private array, though the address is as yet the same.
+    variables = set(function.find("alloca"))
+    loads = function.find("load") if variables else []
+    private = {load for load in loads if not variables.isdisjoint(roots_of(address_of(load)))}
+    return Analysis(function, Flow(function), geometry.lanes, sources, private)
 
 
 def _may_fuse(kernel: PreparedKernel) -> bool:
@@ -107,7 +120,8 @@ def _choose_axes(kernel: PreparedKernel, geometry: Geometry) -> tuple[int, ...]:
     """Lay lanes along the dimension with the cheapest accesses, and rows along another."""
     function, size, lanes = kernel.function, geometry.local_size, geometry.lanes
     assert size is not None
-    widths = [lanes if geometry.fused else size[0], *size[1:]]
+    run = (kernel.variant.global_size or (lanes,))[0]
+    widths = [run if geometry.fused else size[0], *size[1:]]
     candidates = [axis for axis in range(3) if widths[axis] > 1] or [0]
     inner = candidates[0]
     if len(candidates) > 1:

@@ -1,7 +1,7 @@
 """Serves loops in which each item walks through a stretch of memory of its own, such as a row."""
 
 from ..ir import Flow, Instruction, Loop, Module, types
-from ..passes.pointers import accessed_type, address_of
+from ..passes.pointers import accessed_type, address_of, space_of
 from ..vectorize.analysis import Analysis
 from ..vectorize.inductions import accesses_in, advance_of, step_of, walks_forward
 from ..vectorize.prefetch import prefetch_walks
@@ -9,6 +9,7 @@ from ..vectorize.stragglers import break_even_lanes
 
 _LONGEST_UNROLLED = 60
 _TYPICAL_WALK = 8  # Trips.
+_WORK_FOR_A_GATHER = 20  # Instructions.
 
 
 def _innermost(flow: Flow) -> list[Loop]:
@@ -65,15 +66,35 @@ def is_bound_by_ragged_walks(analysis: Analysis) -> bool:
 
     Lanes would gather each element and be idle about half of the time, which one item beats.
     """
-    flow, loops = analysis.flow, _innermost(analysis.flow)
-    sizes = [(flow.depth(block), sum(1 for _ in block)) for block in flow.order]
-    inside = sum(size for depth, size in sizes if depth)
-    return sum(size for _, size in sizes) <= _TYPICAL_WALK * inside and all(
+    return _is_mostly_loops(analysis.flow) and all(
         loop in analysis.divergent_loops
         and any(_scattered_walks(analysis, loop))
         and break_even_lanes(analysis, loop) > analysis.lanes // 2
-        for loop in loops
+        for loop in _innermost(analysis.flow)
     )
+
+
+def is_bound_by_stacks(analysis: Analysis) -> bool:
+    """Tell whether the work is a search, as of a tree, that pushes and pops and does little else.
+
+    Every step would gather and scatter, and each packet would last as long as its longest search.
+    """
+    loops = [loop for loop in analysis.flow.loops if loop.parent is None]
+    return _is_mostly_loops(analysis.flow) and all(_is_search(analysis, loop) for loop in loops)
+
+
+def _is_search(analysis: Analysis, loop: Loop) -> bool:
+    scattered = [each for each in accesses_in(loop) if analysis[address_of(each)].guess is None]
+    private = {each.opcode for each in scattered if space_of(address_of(each)) == types.PRIVATE}
+    size = sum(each.opcode != "phi" for block in loop.blocks for each in block)
+    is_light = size <= _WORK_FOR_A_GATHER * len(scattered)
+    return loop in analysis.divergent_loops and private >= {"load", "store"} and is_light
+
+
+def _is_mostly_loops(flow: Flow) -> bool:
+    sizes = [(flow.depth(block), sum(1 for _ in block)) for block in flow.order]
+    inside = sum(size for depth, size in sizes if depth)
+    return sum(size for _, size in sizes) <= _TYPICAL_WALK * inside
 
 
 def tune_ragged_walks(module: Module, analysis: Analysis, is_streaming: bool) -> None:

@@ -93,9 +93,9 @@ def _repeated(vector: Value) -> Value | None:
         return vector.value[0] if len(set(vector.value)) == 1 else None
     if isinstance(vector, Instruction) and vector.opcode == "shufflevector":
         source = vector.operands[0]
-        is_inserted = isinstance(source, Instruction) and source.opcode == "insertelement"
-        if is_inserted and not any(vector.indices) and source.operands[2] is constant(I32, 0):
-            return source.operands[1]
+        if isinstance(source, Instruction) and source.opcode == "insertelement":
+            _, scalar, index = source.operands
+            return scalar if index is constant(I32, 0) and not any(vector.indices) else None
     return None
 
 

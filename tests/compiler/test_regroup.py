@@ -1,0 +1,37 @@
+"""Launches are cut into other groups only where the kernel cannot tell."""
+
+import numpy as np
+import pytest
+from direct import SMALL, agree, listing
+
+COUNT = """kernel void k(global int *a) {
+    int x = get_global_id(0), y = get_global_id(1), z = get_global_id(2);
+    a[PLACE] += x + 100 * y + 10000 * z + EXTRA; }"""
+
+
+def facts(size):
+    return f"{SMALL} dims=3 global={','.join(map(str, size))}"
+
+
+@pytest.mark.parametrize("order", ["xyz", "zxy", "zyx"])
+@pytest.mark.parametrize(
+    ("size", "local"),
+    [((64, 48, 2), (64, 1, 1)), ((30, 21, 20), (5, 7, 2)), ((1, 40, 3), (1, 8, 1))],
+)
+def test_every_item_runs_once(order, size, local):
+    a, b, c = order
+    extents = dict(zip("xyz", size, strict=True))
+    place = f"({a} * {extents[b]} + {b}) * {extents[c]} + {c}"
+    source = COUNT.replace("PLACE", place).replace("EXTRA", "get_local_size(0) * get_num_groups(1)")
+    (result,) = agree(source, size, local, [np.zeros(np.prod(size), np.int32)], facts(size))
+    x, y, z = np.indices(size).transpose(0, *(1 + "xyz".index(each) for each in order))
+    assert (result == (x + 100 * y + 10000 * z + local[0] * size[1] // local[1]).ravel()).all()
+
+
+@pytest.mark.parametrize("extra", ["0", "get_local_id(0)", "get_group_id(1)"])
+def test_columns_become_rows_unless_the_kernel_sees_its_groups(extra):
+    source = COUNT.replace("PLACE", "x * 128 + y").replace("EXTRA", extra)
+    size, local = (128, 128, 1), (64, 1, 1)
+    text, _ = listing(source, f"{facts(size)} local=64,1,1")
+    assert ("scatter" in text) == (extra != "0")
+    agree(source, size, local, [np.zeros(128 * 128, np.int32)], facts(size))
