@@ -25,8 +25,10 @@ static bool describe(struct gpu *gpu, cl_mem memory, struct textures *textures,
 {
     static const int formats[][3] = {
         /* OpenCL's type, CUDA's, and the bytes of a channel */
-        {CL_UNORM_INT8, 0x01, 1},  {CL_UNORM_INT16, 0x02, 2}, {CL_SNORM_INT8, 0x08, 1},
-        {CL_SNORM_INT16, 0x09, 2}, {CL_HALF_FLOAT, 0x10, 2},  {CL_FLOAT, 0x20, 4},
+        {CL_UNORM_INT8, 0x01, 1},
+        {CL_UNORM_INT16, 0x02, 2},
+        {CL_HALF_FLOAT, 0x10, 2},
+        {CL_FLOAT, 0x20, 4},
     };
     const struct image *image = &memory->image;
     size_t i = 0;

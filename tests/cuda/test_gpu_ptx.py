@@ -140,6 +140,13 @@ def test_texture_units_serve_linear_samplers(ptx_of, sampler, is_used, axes, poi
     assert (f"tex.{axes}" in ptx) == (f"// texture 1 {sampler}\n" in ptx) == is_used
 
 
+def test_signed_channels_are_filtered_in_software(ptx_of):
+    source = """kernel void k(global float4 *out, image2d_t image) {
+        out[0] = read_imagef(image, CLK_FILTER_LINEAR | CLK_ADDRESS_CLAMP, out[1].xy);
+    }"""
+    assert "tex.2d" not in ptx_of(source, "image1=4277,4304")
+
+
 def test_texture_handle_may_be_loaded_with_its_neighbours(ptx_of):
     source = """kernel void k(image3d_t image, global float4 *out) {
         sampler_t how = CLK_FILTER_LINEAR | CLK_ADDRESS_CLAMP;

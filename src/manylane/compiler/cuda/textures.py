@@ -25,8 +25,9 @@ FETCHES = {fetch.name for fetch in _FETCH_FOR.values()}
 
 # For CL_R, CL_RG, CL_RGBA and CL_BGRA: where red, green, blue and alpha are among the channels.
 _ORDERS = {0x10B0: (0,), 0x10B2: (0, 1), 0x10B5: (0, 1, 2, 3), 0x10B6: (2, 1, 0, 3)}
-# The normalised integers of 8 and 16 bits, CL_HALF_FLOAT and CL_FLOAT.
-_CHANNEL_TYPES = (0x10D0, 0x10D1, 0x10D2, 0x10D3, 0x10DD, 0x10DE)
+# CL_UNORM_INT8, CL_UNORM_INT16, CL_HALF_FLOAT and CL_FLOAT. The hardware filters signed integers
+# less exactly than Khronos's tests allow.
+_CHANNEL_TYPES = (0x10D2, 0x10D3, 0x10DD, 0x10DE)
 _MISSING_CHANNELS = (0, 0, 0, 1)
 
 
