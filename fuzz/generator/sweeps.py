@@ -27,7 +27,7 @@ ROWS = (
 )
 GROUP_ROWS = (
     "{i} = lid; {i} < {n} * lsize / 4 + rounds; {i} += lsize",
-    "{i} = group * {n} + lid; {i} < group * {n} + 3 * lsize - rounds; {i} += lsize",
+    "{i} = group * {n} + lid; {i} < group * {n} + 3 * lsize + (5 - rounds); {i} += lsize",
 )
 TERMS = ("in_{T}[{i}]", "in_{T}[{i}]", "in_{T}[{i} + 1]", "in_{T}[in_ushort[{i}]]")
 
