@@ -95,6 +95,39 @@ def test_sort_beyond_32_bits():
     assert alg.count_if(alg.zipped(result[:-1], result[1:]), lambda p: p[0] != p[1]) == 255
 
 
-def test_enough_keys_for_every_bucket(random):
-    values = any_bits(random, 2**21 + 1, np.int32)
-    assert_same(alg.sort(values), np.sort(values))
+def clusters(random, length):
+    """Keys that agree in more and more of their top bits, so that buckets split again and again."""
+    return random.integers(0, 2**63, length) >> random.integers(0, 8, length) * 9
+
+
+def crowd_with_outliers(random, length):
+    keys = random.integers(-3, 3, length)
+    keys[random.integers(0, length, 20)] = random.integers(-(2**63), 2**63, 20)
+    return keys
+
+
+SPREADS = {
+    "any": lambda random, length: any_bits(random, length, np.int64),
+    "clusters": clusters,
+    "crowd": crowd_with_outliers,
+    "narrow": lambda random, length: random.integers(-500, 500, length),
+    "greatest": lambda random, length: 2**63 - 1 - random.integers(0, 2, length),
+    "equal": lambda _, length: np.full(length, 7),
+    "descending": lambda _, length: np.arange(length)[::-1] * 3,
+}
+
+
+@pytest.mark.parametrize("spread", SPREADS)
+def test_many_keys_of_any_spread_sort_stably(random, spread):
+    for length in 100_003, 600_011:
+        keys = SPREADS[spread](random, length)
+        assert_same(alg.sort(keys), np.sort(keys))
+        assert_same(alg.argsort(keys), np.argsort(keys, kind="stable"))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "f2", "i4", "f4"])
+def test_many_narrow_keys_sort_into_any_alignment(random, dtype):
+    keys = any_bits(random, 2**22 + 1 if dtype == "i4" else 300_001, dtype)
+    space = np.zeros(len(keys) + 8, dtype)
+    alg.sort(keys, out=space[3:-5])
+    assert_same(space, np.pad(np.sort(keys, kind="stable" if "f" in dtype else None), (3, 5)))

@@ -23,6 +23,11 @@ _GROUPS_FOR_A_CORE = 4
 _LARGEST_CACHE = 32 << 20  # A larger one is shared with too many other cores.
 
 
+def overflows_cache(call: Call, size: int) -> bool:
+    """Tell whether a pass that reads and writes so many bytes should store around the cache."""
+    return bool(2 * size > min(call.device.cl_device.global_mem_cache_size, _LARGEST_CACHE))
+
+
 def reduce_streams(
     call: Call, values: Lazy, hooks: Mapping[str, Operator], dtype: DType, macros: dict[str, Any]
 ) -> None:
@@ -73,7 +78,7 @@ def scan_chain(
     is_in_place = any(map(call.overlaps_input, written))
     operands["may_stand_in"] = source is not None or not is_in_place
     if is_number and (target := _dense(hooks.get("emit"), item)) is not None:
-        is_large = 2 * target.nbytes > min(device.global_mem_cache_size, _LARGEST_CACHE)
+        is_large = overflows_cache(call, target.nbytes)
         operands |= {"target": target, "streams": is_large and not is_in_place}
     macros |= {"GROUP": 1, "RUN": run, "STEP": step}
     macros |= {"HAS_SOURCE": "source" in operands, "HAS_TARGET": "target" in operands}

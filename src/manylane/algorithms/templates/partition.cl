@@ -1,38 +1,116 @@
-// Splits keys into buckets by the top bits of their distance from `lowest`. A group is one
-// work-item, with a chunk of the keys and a row of `places`: first COUNTING, then moving.
+// Moves keys to the buckets of their cells. A group is one work-item, with a chunk of the keys and
+// a row of `starts`. Stores to so many streams would each miss the cache, so a bucket's keys gather
+// in a tray of SLOTS, which goes to memory whole.
 
 typedef struct {
-    Index places[BUCKETS];
+    Counter places[BUCKETS];
+    ushort bucket_of[CELLS];
 } Shared;
+
+// A key's slot is its place modulo SLOTS. Places are ahead of positions by `skew`, which makes a
+// tray match whole cache lines.
+typedef struct {
+    long chunk;
+    int skew;
+    __global Key *keys;
+    __global Value *values;
+} Trays;
+
+void copy_lines(const State *state, __global void *target, __global const void *tray, int size)
+{
+#if IS_OWN
+    if (state->streams && size % CACHE_LINE == 0 && (size_t)target % CACHE_LINE == 0) {
+#pragma unroll
+        for (int at = 0; at < size / CACHE_LINE; at++)
+            __builtin_nontemporal_store(((__global uint16 *)tray)[at],
+                                        (__global uint16 *)target + at);
+        return;
+    }
+#endif
+#pragma unroll
+    for (int at = 0; at < size / 16; at++)
+        vstore16(vload16(at, (__global uchar *)tray), at, (__global uchar *)target);
+}
+
+// Empties a tray that has the places from `base` to `end`, but for those of other chunks.
+void empty_tray(const State *state, Trays trays, long bucket, long base, long end)
+{
+    long start = state->starts[trays.chunk * state->buckets + bucket] + trays.skew;
+    long tray = bucket * SLOTS;
+    if (base >= start && end - base == SLOTS) {
+        base -= trays.skew;
+        copy_lines(state, state->sorted_keys + base, trays.keys + tray, SLOTS * sizeof(Key));
+#if HAS_VALUES
+        copy_lines(state, state->sorted_values + base, trays.values + tray, SLOTS * sizeof(Value));
+#endif
+        return;
+    }
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (long place = max(base, start); place < end; place++) {
+        state->sorted_keys[place - trays.skew] = trays.keys[tray + place - base];
+#if HAS_VALUES
+        state->sorted_values[place - trays.skew] = trays.values[tray + place - base];
+#endif
+    }
+}
+
+void put(const State *state, Trays trays, long position, uint bucket, ulong place)
+{
+    uint slot = (uint)place % SLOTS;
+    trays.keys[bucket * SLOTS + slot] = state->keys[position];
+#if HAS_VALUES
+    trays.values[bucket * SLOTS + slot] = state->values[position];
+#endif
+    if (__builtin_expect(slot == SLOTS - 1, false))
+        empty_tray(state, trays, bucket, place - slot, place + 1);
+}
+
+void move_block(const State *state, __local Shared *shared, Trays trays, long first, int size)
+{
+    uint cells[BLOCK];
+    Digit digit = {state->lowest, state->shift, CELLS - 1};
+    prefetch_block(state->keys + first + 2 * BLOCK);
+    find_digits(state->keys + first, size, digit, cells);
+    long at = 0;
+#pragma unroll 1
+    for (; at + BATCH <= size; at += BATCH) {
+        uint buckets[BATCH];
+        Counter places[BATCH];
+#pragma unroll
+        for (int each = 0; each < BATCH; each++)
+            buckets[each] = shared->bucket_of[cells[at + each]];
+#pragma unroll
+        for (int each = 0; each < BATCH; each++)
+            places[each] = shared->places[buckets[each]]++;
+#pragma unroll
+        for (int each = 0; each < BATCH; each++)
+            put(state, trays, first + at + each, buckets[each], places[each]);
+    }
+#pragma unroll 1
+    for (; at < size; at++) {
+        uint bucket = shared->bucket_of[cells[at]];
+        put(state, trays, first + at, bucket, shared->places[bucket]++);
+    }
+}
 
 void run(const State *state, __local Shared *shared)
 {
-    Index chunk = get_group_id(0), first = chunk * state->chunk;
-    Index end = min(first + (Index)state->chunk, (Index)state->count);
-    __global Index *places = state->places + chunk * BUCKETS;
-    for (int bucket = 0; bucket < BUCKETS; bucket++)
-        shared->places[bucket] = COUNTING ? 0 : places[bucket];
-
-    Key least = -1, greatest = 0;
-#pragma unroll 4
-    for (long position = first; position < end; position++) {
-        Key key = state->keys[position], rank = ordinal(key);
-        long place = shared->places[(Key)(rank - state->lowest) >> state->shift]++;
-#if COUNTING
-        least = min(least, rank);
-        greatest = max(greatest, rank);
-#else
-        STORE_IN_MEMORY(state->sorted_keys + place, key);
+    long chunk = get_group_id(0), first = chunk * state->chunk;
+    long end = min(first + state->chunk, (long)state->count);
+    Trays trays = {chunk, (size_t)state->sorted_keys / sizeof(Key) % SLOTS};
+    trays.keys = state->key_trays + chunk * state->buckets * SLOTS;
 #if HAS_VALUES
-        STORE_IN_MEMORY(state->sorted_values + place, state->values[position]);
+    trays.values = state->value_trays + chunk * state->buckets * SLOTS;
 #endif
-#endif
-    }
+    for (int cell = 0; cell < CELLS; cell++)
+        shared->bucket_of[cell] = state->bucket_of[cell];
+    for (int bucket = 0; bucket < state->buckets; bucket++)
+        shared->places[bucket] = state->starts[chunk * state->buckets + bucket] + trays.skew;
 
-#if COUNTING
-    for (int bucket = 0; bucket < BUCKETS; bucket++)
-        places[bucket] = shared->places[bucket];
-    state->extremes[2 * chunk] = least;
-    state->extremes[2 * chunk + 1] = greatest;
-#endif
+    for (long at = first; at < end; at += BLOCK)
+        move_block(state, shared, trays, at, min(end - at, (long)BLOCK));
+    for (int bucket = 0; bucket < state->buckets; bucket++) {
+        long place = shared->places[bucket];
+        empty_tray(state, trays, bucket, place - place % SLOTS, place);
+    }
 }
