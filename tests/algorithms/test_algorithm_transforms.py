@@ -48,6 +48,39 @@ def test_dlpack_tensors_are_inputs_and_outputs():
     assert out.tolist() == [0, 2, 4, 6, 8]
 
 
+def test_awkward_layouts_are_read_and_written(random):
+    values = random.integers(-99, 99, 70001, np.int32)
+    misaligned = np.frombuffer(b"\0" + values.tobytes(), np.int32, offset=1)
+    for given in misaligned, np.broadcast_to(values[0], 70001), values[::-2]:
+        out = np.zeros((len(given), 2), np.int32)[::-1, 1]
+        assert_same(alg.inclusive_scan(given, out=out), np.cumsum(given, dtype=np.int32))
+        assert_same(alg.reduce(given), given.sum())
+
+
+def test_other_lengths_do_not_compile_again(on_device):
+    def run(length):
+        values = np.ones(length, np.int64)
+        assert alg.reduce(values) == alg.inclusive_scan(values)[-1] == length
+
+    run(70001)
+    programs = on_device.build.cache_info().misses
+    for length in 1, 99, 3_000_000:
+        run(length)
+    assert on_device.build.cache_info().misses == programs
+
+
+@pytest.mark.slow
+def test_arrays_beyond_32_bits():
+    length = 2**31 + 7
+    values = alg.transform(
+        alg.counting(length), lambda n: np.uint8(n >= 2**31 + 4), out=ml.empty(length, np.uint8)
+    )
+    assert (alg.reduce(values), alg.max_element(values)) == (3, 2**31 + 4)
+    kept = alg.copy_if(alg.counting(length), bool, stencil=values)
+    assert kept.get().tolist() == list(range(2**31 + 4, length))
+    assert alg.gather(values, [2**31 + 3, -1]).get().tolist() == [0, 1]
+
+
 def test_overlapping_output_sees_the_old_input():
     values = np.arange(50000)
     alg.copy(values[:-1], out=values[1:])
@@ -152,6 +185,9 @@ MISTAKES = [
     (IndexError, "index 3 is out", lambda out: alg.scatter([1, 1], [0, 3], out)),
     (IndexError, "index -2 is out", lambda out: alg.gather([1], [0, -2, 0], out=out)),
     (TypeError, "must be integers", lambda out: alg.gather([1], [0.0] * 3, out=out)),
+    (ValueError, "two different", lambda out: alg.sort_by_key([3, 2, 1], out, out=(out, out))),
+    (TypeError, "'initial' must be", lambda out: alg.inclusive_scan(out, initial="a", out=out)),
+    (OverflowError, "'value' must fit", lambda out: alg.fill(out, 2**70)),
     (ValueError, "read-only", lambda out: alg.fill(np.broadcast_to(out, 3), 1)),
 ]
 

@@ -45,6 +45,15 @@ def algorithms():
     np.testing.assert_array_equal(on_device.get(), part_of(expected))
 
 
+def floats():
+    whole = random.choice(np.float32([0.0, -0.0, 1.5, -2, np.inf, np.nan]), 5003)
+    expected = part_of(np.sort(whole, kind="stable"))
+    assert dist.sort(part_of(whole)).tobytes() == expected.tobytes()
+    finite = whole[np.isfinite(whole)]
+    assert dist.transform_reduce(part_of(finite), lambda v: v * v) == (finite * finite).sum()
+    assert np.isnan(dist.reduce(part_of(whole), max))
+
+
 def halos():
     cases = [
         ((17,), (2,), (True,)),

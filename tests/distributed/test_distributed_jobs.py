@@ -25,7 +25,9 @@ def run(ranks, name, kind="cpu"):
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize(("ranks", "name"), [(3, "algorithms"), (2, "grids"), (4, "grids")])
+@pytest.mark.parametrize(
+    ("ranks", "name"), [(3, "algorithms"), (4, "floats"), (2, "grids"), (4, "grids")]
+)
 def test_results_are_those_of_one_rank(device, ranks, name):
     import manylane as ml
 

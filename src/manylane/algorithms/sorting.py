@@ -65,6 +65,8 @@ def sort_by_key(
     """Return the keys in order, and the values moved along with them. `out` is a pair."""
     if out is not None and not (isinstance(out, tuple) and len(out) == 2):
         raise TypeError("'out' must be a pair of arrays: one for the keys, and one for the values")
+    if out is not None and out[0] is out[1] is not None:
+        raise ValueError("'out' must be two different arrays")
     inputs = as_sequence(keys, "keys"), as_sequence(values, "values")
     common_shape(*inputs)
     sorted_keys, sorted_values = _sort(*inputs, less, reverse, out or (None, None), keeps_keys=True)

@@ -29,7 +29,11 @@ def total_dtype(
         dtype = np.dtype(np.uint64) if element.kind == "u" else INT64
     else:
         dtype = element
-    if wanted is None and not dtype.names and np.isscalar(initial):
+    if (
+        wanted is None
+        and not dtype.names
+        and isinstance(initial, int | float | complex | np.number)
+    ):
         dtype = np.result_type(dtype, initial)
     result = call.result_dtype(combine, dtype, dtype)
     if len({len(each.names or ()) for each in (element, dtype, result)}) > 1:
@@ -51,6 +55,8 @@ def as_element(value: Any, dtype: DType, name: str) -> Any:
     """Convert one of the user's values to a NumPy scalar."""
     try:
         array = np.array(value, dtype)
+    except OverflowError:
+        raise OverflowError(f"'{name}' must fit a {dtype}, which {value!r} does not") from None
     except (TypeError, ValueError) as error:
         raise TypeError(f"'{name}' must be a {dtype}, not {value!r}: {error}") from None
     if array.shape:
