@@ -376,3 +376,17 @@ def test_ragged_walks_prefetch_even_past_the_end():
     to, x = numbers(starts[-1]), numbers(164, np.float32)
     *_, sums = agree(source, (64,), (64,), [starts, to, x], f"{SMALL} streaming")
     assert list(sums[:64]) == [x[64 + part].sum() for part in np.split(to, starts)[1:-1]]
+
+
+def test_doubles_become_halves_with_one_rounding():
+    source = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k(global double *a, global half *b) {
+            b[get_global_id(0)] = a[get_global_id(0)]; }"""
+    halves = RNG.integers(0, 0x7BFF, 100).astype(np.uint16)
+    ties = sum((halves + n).view(np.float16).astype(float) for n in range(2)) / 2
+    odd = [0, 1e-300, 1e300, np.inf, np.nan, 65520, np.nextafter(65520, 0), 2.0**-25]
+    a = np.concatenate([ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), odd])
+    a = np.concatenate([a, -a])
+    _, b = agree(source, a.shape, (8,), [a, np.zeros(a.size, np.float16)], targets=TARGETS)
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(b, a.astype(np.float16))

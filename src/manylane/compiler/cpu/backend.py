@@ -23,7 +23,7 @@ from .abi import export_kernel
 from .fission import split_chains
 from .geometry import Geometry, separate_offsets
 from .groups import build_group_function
-from .halves import define_half_conversions
+from .halves import define_half_conversions, narrow_doubles_by_floats
 from .link import link_shared_object
 from .lower import forget_alignment, lower_estimates, lower_local_atomics, narrow_local_atomics
 from .masks import has_crossing_masks, widen_masks
@@ -131,13 +131,14 @@ def _lower(kernel: PreparedKernel, geometry: Geometry, rivals: set[Plan]) -> Fun
     lower_estimates(groups, kernel.target)
     if kernel.target.is_x86:
         lower_saturating_conversions(groups)
+        narrow_doubles_by_floats(groups)
         fence_streaming_stores(groups)
     forget_alignment(groups)
     remove_dead_code(groups)
     outline_masked_accesses(module, groups, kernel.target, kernel.variant.tier)
     if kernel.variant.tier is not Tier.SCALAR and kernel.program.optimise:
         tally_atomics(kernel, groups)
-    if kernel.variant.tier is Tier.BEST and geometry.lanes > 1:
+    if geometry.lanes > 1:
         split_chains(module, groups, kernel.target)
     if kernel.variant.watched:
         from ..instrument import poll_in_loops

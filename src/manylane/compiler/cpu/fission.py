@@ -41,7 +41,9 @@ def _split_loop(module: Module, function: Function, loop: Block, target: Target)
     *body, branch = loop
     carried = [phi for phi in loop.phis if phi.type.lanes > 1]
     registers = sum(_registers(phi, target) for phi in carried)
-    excess = registers - _room(target)
+    has_inputs = any(each.opcode == "load" for each in body)  # They need registers as well.
+    room = target.registers * 3 // 4 if has_inputs else target.registers
+    excess = registers - room
     if excess <= 1 or any(map(has_effect, body)) or not branch.operands:
         return False
     cones = _cones(body)
@@ -50,7 +52,7 @@ def _split_loop(module: Module, function: Function, loop: Block, target: Target)
     chains = _unite([_Chain([each], cones[each] | control, 0) for each in leaving], sums)
     for chain in chains:
         chain.registers = sum(_registers(n, target) for n in _members(body, chain.cone & sums))
-    batches = _batches([chain for chain in chains if chain.registers], _room(target))
+    batches = _batches([chain for chain in chains if chain.registers], room)
     work = _bits(body, [each for each in body if _is_work(each)])
     repeated = sum((batch.cone & work).bit_count() for batch in batches) - work.bit_count()
     updates = (work & ~_shared(chains)).bit_count()
@@ -94,11 +96,6 @@ def _sink_starts(entry: Block, ahead: list[Block]) -> None:
         if len(places) == 1 and (place := places.pop()) in ahead:
             instruction.detach()
             place.insert(instruction, place.first)
-
-
-def _room(target: Target) -> int:
-    """Return how many registers sums may fill. The others are for what is added to them."""
-    return target.registers * 3 // 4
 
 
 def _registers(value: Value, target: Target) -> int:

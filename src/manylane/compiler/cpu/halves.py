@@ -20,6 +20,30 @@ def define_half_conversions(module: Module) -> None:
         module.functions[name] = builder.function
 
 
+def narrow_doubles_by_floats(function: Function) -> bool:
+    """Convert vectors of doubles to halves without a call for each lane.
+
+    The float in between is rounded to odd, so that rounding it again does no harm.
+    """
+    casts = [
+        cast
+        for cast in function.find("fptrunc")
+        if cast.type.lanes > 1 and (cast.operands[0].type.scalar, cast.type.scalar) == (F64, F16)
+    ]
+    for cast in casts:
+        builder, (exact,) = Builder.before(function, cast), cast.operands
+        singles, words = cast.type.with_scalar(F32), cast.type.with_scalar(I32)
+        nearest = builder.cast("fptrunc", exact, singles)
+        back = builder.cast("fpext", nearest, exact.type)
+        is_beyond = builder.compare("ogt", *(builder.intrinsic("fabs", n) for n in (back, exact)))
+        bits = builder.sub(
+            builder.cast("bitcast", nearest, words), builder.resize(is_beyond, words)
+        )
+        odd = builder.either(bits, builder.resize(builder.compare("one", back, exact), words))
+        cast.set_operand(0, builder.cast("bitcast", odd, singles))
+    return bool(casts)
+
+
 def _widen(builder: Builder, half: Value, result: Type) -> Value:
     bits = builder.resize(builder.cast("bitcast", half, I16), I32)
     magnitude = builder.binary("and", bits, 0x7FFF)

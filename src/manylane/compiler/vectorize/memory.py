@@ -6,16 +6,15 @@ from ..ir import Instruction, Type, Value, constant, types
 from ..ir.types import I32, I64, VOID
 from ..passes.pointers import address_of, roots_of, space_of
 from .addresses import (
-    all_addresses,
     check_stride,
     first_address,
     first_lane,
     harmless_address,
     keeps_stride,
 )
-from .gathers import gather
 from .packets import Mask, Packets
 from .prefetch import CACHE_LINE
+from .scattered import gather, scatter
 
 _PAGE = 4096  # The least that any system has.
 
@@ -78,10 +77,10 @@ def widen_store(packets: Packets, store: Instruction, mask: Mask) -> None:
             packets.choose(
                 holds,
                 partial(_store_run, packets, vector, start, step, lanes),
-                partial(_scatter, packets, vector, address, packet, lanes),
+                partial(scatter, packets, vector, address, packet, lanes),
             )
         else:
-            _scatter(packets, vector, address, packet, lanes)
+            scatter(packets, vector, address, packet, lanes)
 
 
 def load_vector(packets: Packets, type: Type, start: Value, lanes: Value) -> Value:
@@ -191,12 +190,3 @@ def _store_run(packets: Packets, vector: Value, start: Value, step: int, lanes: 
         start = packets.shifted(start, (1 - packets.lanes) * vector.type.scalar.size)
         vector, lanes = _reversed(packets, vector), _reversed(packets, lanes)
     return store_vector(packets, vector, start, lanes)
-
-
-def _scatter(packets: Packets, vector: Value, address: Value, packet: int, lanes: Value) -> Value:
-    addresses = all_addresses(packets, address, packet)
-    if lanes is not packets.all_lanes and not packets.setting.target.has_masks:
-        # Idle lanes write to the stack, which is cheaper than a branch for each.
-        sink = packets.splat(harmless_address(packets, address.type))
-        addresses, lanes = packets.builder.select(lanes, addresses, sink), packets.all_lanes
-    return packets.builder.call("llvm.masked.scatter", VOID, vector, addresses, lanes)

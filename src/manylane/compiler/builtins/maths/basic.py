@@ -77,6 +77,8 @@ def fma(x: Number, y: Number, z: Number) -> Number:
 @builtin(FLOATS)
 def mad(x: Number, y: Number, z: Number) -> Number:
     """Return `x * y + z` in the quickest way."""
+    if x.kind is HALF and not scope().target.is_gpu:
+        return x * y + z
     return multiply_add(x, y, z)
 
 

@@ -1,7 +1,9 @@
-"""Loads a vector whose lanes have unrelated addresses."""
+"""Loads and stores vectors whose lanes have unrelated addresses."""
+
+from collections.abc import Iterator
 
 from ..ir import Instruction, Type, Value, constant, types
-from ..ir.types import I32, I64
+from ..ir.types import I32, I64, VOID
 from ..passes.pointers import space_of
 from ..variant import Tier
 from .addresses import SplitAddress, all_addresses, first_lane, harmless_address, split_address
@@ -46,10 +48,7 @@ def _load_each(
         )
         offsets = builder.select(lanes, offsets, packets.splat(builder.select(is_active, first, 0)))
         base = builder.select(is_active, base, harmless_address(packets, base.type))
-    fetch = spill(packets, offsets)
-    places = (
-        builder.offset(base, fetch(constant(I64, n)), split.element) for n in range(packets.lanes)
-    )
+    places = _places(packets, base, offsets, split.element)
     return builder.pack([builder.load(type, place, align=1) for place in places])
 
 
@@ -70,3 +69,26 @@ def _gather_narrow(
         builder.binary("lshr", whole, shift), packets.wide(types.integer(type.bits))
     )
     return builder.cast("bitcast", bits, packets.wide(type))
+
+
+def scatter(packets: Packets, vector: Value, address: Value, packet: int, lanes: Value) -> Value:
+    """Store each active lane's element at its own address."""
+    builder, setting = packets.builder, packets.setting
+    is_emulated = not setting.target.has_masks
+    is_whole = is_emulated and lanes is packets.all_lanes and setting.variant.tier is Tier.BEST
+    if is_whole and (split := split_address(packets, address)):
+        places = _places(packets, split.base_in(packet), split.offsets(packet), split.element)
+        return [builder.store(builder.extract(vector, n), at, 1) for n, at in enumerate(places)][-1]
+    addresses = all_addresses(packets, address, packet)
+    if is_emulated and lanes is not packets.all_lanes:
+        # Idle lanes write to the stack, which is cheaper than a branch for each.
+        sink = packets.splat(harmless_address(packets, address.type))
+        addresses, lanes = builder.select(lanes, addresses, sink), packets.all_lanes
+    return builder.call("llvm.masked.scatter", VOID, vector, addresses, lanes)
+
+
+def _places(packets: Packets, base: Value, offsets: Value, element: Type) -> Iterator[Value]:
+    """Yield each lane's address."""
+    fetch = spill(packets, offsets)
+    for lane in range(packets.lanes):
+        yield packets.builder.offset(base, fetch(constant(I64, lane)), element)
