@@ -1,5 +1,7 @@
 // Makes a scan count the marked positions, and move each to its place among them.
 
+#define COMPACTS
+
 Item load(const State *state, Index position)
 {
     return is_marked(state, position);

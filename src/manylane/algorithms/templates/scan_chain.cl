@@ -141,9 +141,22 @@ void emit_line(const State *state, __local Shared *shared, const Tile *tile, int
         return;
     }
 #endif
+#ifdef COMPACTS
+    // Listing the marked positions first leaves one branch to mispredict, not one for each.
+    int marked[LINE], found = 0;
+#pragma unroll
+    for (int at = 0; at < LINE; at++) {
+        marked[found] = at;
+        found += is_marked(state, start + first + at);
+    }
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (int at = 0; at < found; at++)
+        move(state, start + first + marked[at], line[LINE - 1] - found + at);
+#else
 #pragma unroll
     for (int at = 0; at < LINE; at++)
         emit(state, start + first + at, line[at]);
+#endif
 #else
     emit_singly(state, shared, tile, run, first, first + LINE);
 #endif
