@@ -390,3 +390,15 @@ def test_doubles_become_halves_with_one_rounding():
     _, b = agree(source, a.shape, (8,), [a, np.zeros(a.size, np.float16)], targets=TARGETS)
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(b, a.astype(np.float16))
+
+
+def test_short_leaping_loops_prefetch_for_later_tiles():
+    source = """kernel void k(global const int *a, global int *counts) {
+        int i = get_global_id(0), sum = 0;
+        for (int j = 0; j < counts[i]; j++) sum += a[j * 256 + i];
+        counts[i] = sum; }"""
+    facts = f"{SMALL} streaming disjoint=0,1"
+    assert "llvm.prefetch" in listing(source, f"{facts} local=64")[0]
+    a, counts = numbers((5, 256)), numbers(256) % 6
+    _, sums = agree(source, (256,), (64,), [a, counts], facts)
+    assert (sums == (a * (np.arange(5)[:, None] < counts)).sum(0)).all()

@@ -1,6 +1,6 @@
 """The machines that we generate code for, and what passes may assume of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .errors import CompileError
 
@@ -26,6 +26,11 @@ class Target:
     @property
     def is_x86(self) -> bool:
         return self.triple.startswith("x86")
+
+    @property
+    def without_gathers(self) -> "Target":
+        """The same machine, on which LLVM's own vectorisers leave scattered loads scalar."""
+        return replace(self, features=self.features.replace("+fast-gather", ""))
 
 
 _X86 = "x86_64-unknown-linux-gnu"

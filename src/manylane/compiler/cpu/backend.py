@@ -11,6 +11,7 @@ from ..ir.types import F16
 from ..passes.cleanup import lower_switches, prune_branches, remove_dead_code, remove_hints
 from ..passes.prepare import PreparedKernel
 from ..passes.reducible import make_reducible
+from ..target import Target
 from ..variant import Plan, Tier
 from ..vectorize.canonical import expose_strides
 from ..vectorize.copies import expand_copies
@@ -54,9 +55,10 @@ def compile_for_cpu(kernel: PreparedKernel, emit: str) -> NativeCode:
     rivals: set[Plan] = set()
     geometry = _prepare_for_lanes(kernel, rivals)
     groups = _lower(kernel, geometry, rivals)
-    loaded = _optimise(kernel, groups, geometry)
+    target = kernel.target if geometry.lanes > 1 else kernel.target.without_gathers
+    loaded = _optimise(kernel, target, groups, geometry)
     is_best = kernel.variant.tier is Tier.BEST
-    machine = llvm.machine(kernel.target, (2 if is_best else 1) if kernel.program.optimise else 0)
+    machine = llvm.machine(target, (2 if is_best else 1) if kernel.program.optimise else 0)
     if emit == "object":
         is_native = kernel.target.triple.startswith(os.uname().machine)
         code = link_shared_object(machine.emit_object(loaded), is_native, *_libraries(kernel))
@@ -188,8 +190,10 @@ def _emit_region(
         kernel.observer(region, loops)
 
 
-def _optimise(kernel: PreparedKernel, groups: Function, geometry: Geometry) -> llvm.Loaded:
-    target, tier = kernel.target, kernel.variant.tier
+def _optimise(
+    kernel: PreparedKernel, target: Target, groups: Function, geometry: Geometry
+) -> llvm.Loaded:
+    tier = kernel.variant.tier
     loaded = llvm.load(kernel.module, target)
     if not kernel.program.optimise:
         return loaded

@@ -17,7 +17,7 @@ def request_unrolling(module: Module, kernel: Function) -> bool:
     array's loops are unrolled all together or not at all.
     """
     flow = Flow(kernel)
-    trips = {loop: _trip_count(loop) for loop in flow.loops}
+    trips = {loop: trip_count(loop) for loop in flow.loops}
     chosen: dict[Loop, None] = {}
     for array, accesses in _variable_accesses(kernel).items():
         loops = _indexing_loops(accesses, flow)
@@ -51,7 +51,7 @@ def keep_block_loops_rolled(module: Module, kernel: Function) -> bool:
 
 
 def _is_long(loop: Loop) -> bool:
-    return _trip_count(loop, tested_in=loop.header) > _FEW_TRIPS
+    return trip_count(loop, tested_in=loop.header) > _FEW_TRIPS
 
 
 def _only_reads(loop: Loop) -> bool:
@@ -105,7 +105,7 @@ def _indexing_loops(accesses: list[Instruction], flow: Flow) -> dict[Loop, None]
     return loops
 
 
-def _trip_count(loop: Loop, tested_in: Block | None = None) -> int:
+def trip_count(loop: Loop, tested_in: Block | None = None) -> int:
     """Return about how often a loop with constant bounds runs; 0 for any other loop."""
     latch = loop.latches[0].terminator
     test = next(iter((tested_in or latch.block).terminator.operands), None)

@@ -6,16 +6,19 @@ from ..ir import Builder, Function, Instruction, Loop, Value, constant, types
 from ..ir.nodes import BINARY, CASTS, DIVISIONS
 from ..ir.types import I32, VOID
 from ..passes.pointers import accessed_type, address_of, roots_of, space_of
+from ..passes.unroll import trip_count
 from ..primitives import GROUP_ID
 from .addresses import linear_form
 from .analysis import Analysis
 from .inductions import accesses_in, advance_of, step_of, walks_forward
 from .packets import Mask, Packets
+from .peel import repeat_test
 
 PREFETCH = "llvm.prefetch"
 CACHE_LINE = 64
 
 _TRIPS_AHEAD = 8
+_ITEMS_AHEAD = 64
 _BYTES_AHEAD = 1024
 _MOST_STREAMS = 24
 _MOVABLE = (BINARY - DIVISIONS) | CASTS | {"getelementptr"}
@@ -24,8 +27,9 @@ _MOVABLE = (BINARY - DIVISIONS) | CASTS | {"getelementptr"}
 def insert_prefetches(analysis: Analysis, groups_ahead: int, streamed: frozenset[Value]) -> bool:
     """Before each contiguous access to global memory, prefetch what a later one will touch.
 
-    In a loop that leaps through memory, which the hardware cannot follow, that is a later trip's.
-    Outside loops it is a later group's. Buffers in `streamed` are written around the cache.
+    In a loop that leaps through memory, which the hardware cannot follow, that is a later trip's,
+    or a later tile's if the loop is short. Outside loops it is a later group's. Buffers in
+    `streamed` are written around the cache.
     """
     function, seen = analysis.function, set[Hashable]()
     for access in function.find("load", "store"):
@@ -38,7 +42,10 @@ def insert_prefetches(analysis: Analysis, groups_ahead: int, streamed: frozenset
         if stream in seen or len(seen) >= _MOST_STREAMS or roots_of(address) <= streamed:
             continue
         builder = Builder.before(function, access)
-        ahead = _moved(builder, address, _later(builder, analysis, access, groups_ahead), 12)
+        if _leaps_briefly(analysis, access):
+            ahead = builder.offset(address, _ITEMS_AHEAD * stride)
+        else:
+            ahead = _moved(builder, address, _later(builder, analysis, access, groups_ahead), 12)
         if ahead is not address:
             seen.add(stream)
             _prefetch(builder, ahead)
@@ -77,6 +84,20 @@ def _prefetch(builder: Builder, address: Value) -> None:
     builder.call(PREFETCH, VOID, address, *(constant(I32, hint) for hint in hints))
 
 
+def _leaps(access: Instruction, loop: Loop) -> bool:
+    advance = advance_of(address_of(access), loop)
+    return advance is None or abs(advance) > 4 * CACHE_LINE
+
+
+def _leaps_briefly(analysis: Analysis, access: Instruction) -> bool:
+    """Tell whether the trips ahead would often lie past the end, where prefetching is slow."""
+    loop = analysis.flow.loop_of.get(access.block)
+    if not loop or not _leaps(access, loop):
+        return False
+    is_ragged = loop in analysis.divergent_loops and not repeat_test(analysis, loop)
+    return is_ragged or 0 < trip_count(loop) <= 4 * _TRIPS_AHEAD
+
+
 def _later(
     builder: Builder, analysis: Analysis, access: Instruction, groups_ahead: int
 ) -> dict[Value, Value]:
@@ -85,9 +106,8 @@ def _later(
     if loop is None:
         ids = analysis.function.calls(GROUP_ID[0].name) if groups_ahead else []
         return {id: Builder.after(builder.function, id).add(id, groups_ahead) for id in ids}
-    advance = advance_of(address_of(access), loop)
     later: dict[Value, Value] = {}
-    if advance is None or abs(advance) > 4 * CACHE_LINE:
+    if _leaps(access, loop):
         for phi in loop.header.phis:
             if step := step_of(phi, loop):
                 leap = builder.mul(step[0], step[1] * _TRIPS_AHEAD)
