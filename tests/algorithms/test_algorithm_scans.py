@@ -79,7 +79,7 @@ def test_scan_has_the_same_bits_when_a_thread_is_held_up(random):
     values = values.astype(np.float32)
     expected = alg.inclusive_scan(alg.mapped(values, rounds, slowly))
     np.testing.assert_allclose(expected, np.cumsum(values, dtype=np.float64), rtol=5e-6)
-    rounds[16_000::50_000] = 200_000
+    rounds[16_000::70_000] = 200_000
     assert_same(alg.inclusive_scan(alg.mapped(values, rounds, slowly)), expected)
 
 

@@ -16,9 +16,9 @@ _SHORTEST_SPAN, _LONGEST_SPAN = 64, 1024
 _GROUPS_WANTED = 256
 
 # These follow scan_chain.cl.
-_RUNS, _LINE = 4, 16
-_RUN_BYTES, _STEP_BYTES = 16 << 10, 128
-_MOST_TURNS = 64
+_RUNS, _STEP = 4, 32
+_RUN_BYTES, _LONGEST_RUN = 32 << 10, 8 << 10
+_MOST_TURNS = 32
 _GROUPS_FOR_A_CORE = 4
 _LARGEST_CACHE = 32 << 20  # A larger one is shared with too many other cores.
 
@@ -60,11 +60,10 @@ def scan_chain(
     prelude: str,
     macros: dict[str, Any],
 ) -> None:
-    """Do `scan_pass` with tiles that stay in the cache."""
+    """Do `scan_pass` for numbers, with tiles that stay in the cache."""
     item, device = types["Item"], call.device.cl_device
-    step = max(_STEP_BYTES // item.itemsize // _LINE, 1) * _LINE
     # A run is a little longer than a power of two, which keeps runs out of each other's cache sets.
-    run = (_RUN_BYTES // item.itemsize // step + 1) * step
+    run = min(_RUN_BYTES // item.itemsize, _LONGEST_RUN) + _STEP
     tiles = count // (_RUNS * run) + 1
     turns = min(divide_up(tiles, _GROUPS_FOR_A_CORE * device.max_compute_units), _MOST_TURNS)
     is_number = item.kind in "iuf" and item.itemsize >= 4
@@ -80,7 +79,7 @@ def scan_chain(
     if is_number and (target := _dense(hooks.get("emit"), item)) is not None:
         is_large = overflows_cache(call, target.nbytes)
         operands |= {"target": target, "streams": is_large and not is_in_place}
-    macros |= {"GROUP": 1, "RUN": run, "STEP": step}
+    macros |= {"GROUP": 1, "RUN": run, "STEP": _STEP}
     macros |= {"HAS_SOURCE": "source" in operands, "HAS_TARGET": "target" in operands}
     macros |= {"IS_NUMBER": is_number, "IS_WORD": is_number and item.itemsize == 4}
     call.launch(f"{prelude} scan_chain", divide_up(tiles, turns), macros, types, **operands)

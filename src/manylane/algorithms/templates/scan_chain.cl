@@ -165,17 +165,16 @@ void emit_line(const State *state, __local Shared *shared, const Tile *tile, int
 // Emits what the step from `first` is about to overwrite, and on to the end of a cache line.
 void emit_step(const State *state, __local Shared *shared, const Tile *tile, int first)
 {
-    int from = first + tile->skew, end = min(from + STEP, RUN);
-#pragma unroll 1
-    for (int run = 0; run < RUNS; run++) {
-        int at = from;
-        if (first == 0)
-            emit_singly(state, shared, tile, run, 0, from);
-#pragma unroll 1
-        for (; at + LINE <= end; at += LINE)
-            emit_line(state, shared, tile, run, at);
-        emit_singly(state, shared, tile, run, at, end);
+    int from = first + tile->skew;
+    if (first > 0 && from + STEP <= RUN) {
+        for (int run = 0; run < RUNS; run++)
+            for (int at = 0; at < STEP; at += LINE)
+                emit_line(state, shared, tile, run, from + at);
+        return;
     }
+#pragma unroll 1
+    for (int run = 0; run < RUNS; run++)
+        emit_singly(state, shared, tile, run, first ? from : 0, min(from + STEP, RUN));
 }
 
 // The first word of `progress` hands out the tiles. The others tell which have their `totals`: of
