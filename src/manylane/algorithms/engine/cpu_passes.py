@@ -5,7 +5,13 @@ from typing import Any
 
 from manylane.algorithms.engine.call import Call
 from manylane.algorithms.engine.forms import divide_up
-from manylane.algorithms.engine.inputs import Lazy, arrays_written, plain_array, writer
+from manylane.algorithms.engine.inputs import (
+    Lazy,
+    arrays_read_in_step,
+    arrays_written,
+    plain_array,
+    writer,
+)
 from manylane.algorithms.engine.operators import Operator
 from manylane.kernels.host.memory import Strided
 from manylane.kernels.translate.types import INT32, DType
@@ -42,6 +48,12 @@ def reduce_streams(
         own_hooks = {"combine": hooks["combine"], "emit": writer(totals)}
         own_macros["SEEDED"] = False
     operands = {"count": values.size, "rows": rows, "span": span, "load": values.read, **own_hooks}
+    # Fetching past the outer caches pays on AMD's cores. Intel's do their own prefetching there.
+    source = next((n for n in arrays_read_in_step(values.read) if n.is_contiguous), None)
+    own_macros["PREFETCHES"] = False
+    if source is not None and source.size == values.size and "AMD" in call.device.name:
+        own_macros["PREFETCHES"] = True
+        operands |= {"source": source, "streams": overflows_cache(call, source.nbytes // 2)}
     call.launch("reduce_streams", groups, own_macros, {"Item": dtype}, **operands)
     if groups > 1:
         reduce_streams(call, Lazy.of(totals), hooks, dtype, macros)

@@ -3,6 +3,7 @@
 // rows of every part. The order of combination is a tree that depends on nothing but the count.
 
 #define STREAMS 4
+#define AHEAD 512 // Bytes.
 #define BLOCK 8 // The rows that are combined in turn, at the tree's leaves.
 #define DEPTH 8 // A span has fewer than 2^DEPTH blocks.
 
@@ -13,6 +14,13 @@ typedef struct {
 Item fold_row(const State *state, Index row)
 {
     Index at = row * GROUP + (Index)get_local_id(0), part = (Index)state->rows * GROUP;
+#if PREFETCHES
+    if (state->streams)
+#pragma unroll
+        for (int stream = 0; stream < STREAMS; stream++)
+            __builtin_prefetch((__global const char *)(state->source + at + stream * part) + AHEAD,
+                               0, 0);
+#endif
     Item first = combine(state, load(state, at), load(state, at + part));
     return combine(state, first,
                    combine(state, load(state, at + 2 * part), load(state, at + 3 * part)));
