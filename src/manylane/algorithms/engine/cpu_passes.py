@@ -34,6 +34,11 @@ def overflows_cache(call: Call, size: int) -> bool:
     return bool(2 * size > min(call.device.cl_device.global_mem_cache_size, _LARGEST_CACHE))
 
 
+def _gains_by_prefetching(call: Call) -> bool:
+    """Fetching past the outer caches pays on AMD's cores. Intel's do their prefetching there."""
+    return "AMD" in call.device.name
+
+
 def reduce_streams(
     call: Call, values: Lazy, hooks: Mapping[str, Operator], dtype: DType, macros: dict[str, Any]
 ) -> None:
@@ -48,10 +53,9 @@ def reduce_streams(
         own_hooks = {"combine": hooks["combine"], "emit": writer(totals)}
         own_macros["SEEDED"] = False
     operands = {"count": values.size, "rows": rows, "span": span, "load": values.read, **own_hooks}
-    # Fetching past the outer caches pays on AMD's cores. Intel's do their own prefetching there.
     source = next((n for n in arrays_read_in_step(values.read) if n.is_contiguous), None)
     own_macros["PREFETCHES"] = False
-    if source is not None and source.size == values.size and "AMD" in call.device.name:
+    if source is not None and source.size == values.size and _gains_by_prefetching(call):
         own_macros["PREFETCHES"] = True
         operands |= {"source": source, "streams": overflows_cache(call, source.nbytes // 2)}
     call.launch("reduce_streams", groups, own_macros, {"Item": dtype}, **operands)
@@ -89,9 +93,9 @@ def scan_chain(
     is_in_place = any(map(call.overlaps_input, written))
     operands["may_stand_in"] = source is not None or not is_in_place
     if is_number and (target := _dense(hooks.get("emit"), item)) is not None:
-        is_large = overflows_cache(call, target.nbytes)
-        operands |= {"target": target, "streams": is_large and not is_in_place}
-    macros |= {"GROUP": 1, "RUN": run, "STEP": _STEP}
+        operands["target"] = target
+    operands["streams"] = overflows_cache(call, count * item.itemsize) and not is_in_place
+    macros |= {"GROUP": 1, "RUN": run, "STEP": _STEP, "PREFETCHES": _gains_by_prefetching(call)}
     macros |= {"HAS_SOURCE": "source" in operands, "HAS_TARGET": "target" in operands}
     macros |= {"IS_NUMBER": is_number, "IS_WORD": is_number and item.itemsize == 4}
     call.launch(f"{prelude} scan_chain", divide_up(tiles, turns), macros, types, **operands)

@@ -8,6 +8,7 @@
 #define TILE (RUNS * RUN) // A run is a whole number of STEPs, and a step of LINEs.
 #define LINE 16 // A number of elements that fills cache lines.
 #define CACHE_LINE 64
+#define AHEAD 512 // Bytes.
 #define PATIENCE (1 << 16) // How often to look for a prefix before working it out.
 
 typedef struct {
@@ -257,24 +258,18 @@ void scan_rest(const State *state, int number)
     }
 }
 
-void prefetch_step(const State *state, int number, int first)
+void prefetch_step(const State *state, Index start, int first)
 {
-#if HAS_SOURCE
-    __global const char *start =
-        (__global const char *)(state->source + (long)number * TILE + first * RUNS);
-    for (int at = 0; at < RUNS * STEP * sizeof(Item); at += CACHE_LINE)
-        __builtin_prefetch(start + at, 0, 3);
+#if HAS_SOURCE && PREFETCHES
+    for (int run = 0; run < RUNS && state->streams; run++)
+        for (int at = 0; at < STEP * sizeof(Item); at += CACHE_LINE)
+            __builtin_prefetch((__global const char *)&ELEMENT(run, first) + at + AHEAD, 0, 0);
 #endif
-}
-
-int claim(const State *state, int turn)
-{
-    return turn < state->turns ? atomic_inc(state->progress) : INT_MAX;
 }
 
 void run(const State *state, __local Shared *shared)
 {
-    int tiles = state->count / TILE, next = claim(state, 0);
+    int tiles = state->count / TILE;
     Tile tile = {};
     shared->zero = 0;
 #if HAS_TARGET
@@ -282,16 +277,14 @@ void run(const State *state, __local Shared *shared)
 #endif
     tile.skew = tile.skew ? tile.skew : EXCLUSIVE * LINE;
     for (int turn = 0;; turn++) {
-        int number = next;
-        next = claim(state, turn + 1);
+        int number = turn < state->turns ? atomic_inc(state->progress) : INT_MAX;
         Totals totals;
 #pragma unroll 1
         for (int first = 0; first < RUN && (turn > 0 || number < tiles); first += STEP) {
-            if (next < tiles)
-                prefetch_step(state, next, first);
             if (turn > 0)
                 emit_step(state, shared, &tile, first);
             if (number < tiles) {
+                prefetch_step(state, (Index)number * TILE, first);
                 stage(state, shared, (Index)number * TILE, first);
                 scan_step(state, shared, (Index)number * TILE, first, &totals);
             }
