@@ -43,3 +43,17 @@ def test_short_chains_get_as_many_packets_as_divide_the_group(local, tile):
     a = np.arange(3 * local, dtype=np.float32)
     (result,) = agree(source, a.shape, (local,), [a, np.int32(5)], tiers=("quick",))
     assert (result == 32 * a + 31).all()
+
+
+@pytest.mark.parametrize("count", [64, 45])
+def test_guarded_loop_runs_unmasked_where_every_lane_enters(count):
+    source = """kernel void k(global const int *a, global int *b, int n) {
+        int i = get_global_id(0), sum = 0;
+        if (i >= n) return;
+        for (int j = 0; j < n; j++) sum += a[j * n + i];
+        b[i] = sum; }"""
+    assert "= load <8 x i32>" in listing(source, QUICK, "avx2")[0]
+    a = np.random.default_rng(2).integers(0, 100, (count, count), np.int32)
+    arguments = [a, a[0] * 0, np.int32(count)]
+    _, b = agree(source, (64,), (64,), arguments, tiers=("quick",), targets=TARGETS)
+    assert (b == a.sum(0)).all()

@@ -6,8 +6,9 @@ arrivals that it has sent on to later blocks.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
+from math import inf
 
 from ..ir import FALSE, TRUE, Block, Instruction, Loop, Value, poison
 from ..passes.pointers import address_of
@@ -17,7 +18,8 @@ from .stragglers import finish_by_lanes, has_more_than, straggler_count
 from .structure import Node
 from .widen import is_cheap_and_safe, widen_block
 
-_LONGEST_SPECULATED = 150
+_MOST_SPECULATED = 120
+"""Instructions: in each block for the best tier, and in all of a region for the others."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class _Lineariser:
     def __init__(self, packets: Packets) -> None:
         self.packets, self.builder, self.analysis = packets, packets.builder, packets.shapes
         self.structure = packets.shapes.structure
+        self.allowance: float = _MOST_SPECULATED
 
     def subtree(self, block: Block, arrival: Arrival, is_loop_body: bool = False) -> Pending:
         """Emit a block and what it dominates, and return the arrivals at other blocks."""
@@ -137,35 +140,48 @@ class _Lineariser:
         return self._join(ends, known=(scope,))
 
     def _may_be_whole(self, block: Block, scope: Mask) -> bool:
-        """Tell whether this is a short block whose accesses are much cheaper without masks.
+        """Tell whether a subtree is short, and its accesses are much cheaper without masks.
 
-        Robust mode puts accesses behind tests, and without mask registers any mask is dear.
+        Robust mode puts accesses behind tests, and without mask registers any mask is dear. The
+        best tier has predicted the guards, so it takes only single blocks of interior tiles.
         """
-        setting, parent = self.packets.setting, self.analysis.flow.dominator[block]
-        is_short = sum(1 for _ in block) <= _LONGEST_SPECULATED
-        return (
-            (setting.variant.robust or (is_short and not setting.target.has_masks))
-            and setting.variant.tier is Tier.BEST
-            and scope == self.packets.full
-            and parent in self.analysis.divergent_branches
-            and not self.structure.children[block]
-            and self.structure.node_at(block) is block
-            and any(
-                each.opcode in ("load", "store") and not self.analysis[address_of(each)].is_uniform
-                for each in block
-            )
+        setting, flow = self.packets.setting, self.analysis.flow
+        if flow.dominator[block] not in self.analysis.divergent_branches:
+            return False
+        allowance = 0 if setting.target.has_masks else self.allowance
+        if setting.variant.tier is Tier.BEST:
+            is_leaf = not self.structure.children[block] and self.structure.node_at(block) is block
+            if not is_leaf or scope != self.packets.full:
+                return False
+            allowance = inf if setting.variant.robust else allowance
+            code = list(block)
+        else:
+            code = self._code_from(block) if allowance else []
+        return len(code) <= allowance and any(
+            each.opcode in ("load", "store") and not self.analysis[address_of(each)].is_uniform
+            for each in code
         )
 
+    def _code_from(self, start: Block) -> list[Instruction]:
+        flow = self.analysis.flow
+        later = flow.order[flow.rank[start] :]
+        return [each for block in later if flow.dominates(start, block) for each in block]
+
     def _speculated(self, block: Block, arrival: Arrival, others: Pending, scope: Mask) -> Pending:
-        """Emit a block twice: without masks for when every item enters it, and as usual."""
+        """Emit a subtree twice: without masks for when every item enters it, and as usual."""
         packets, builder = self.packets, self.builder
+        if packets.setting.variant.tier is not Tier.BEST:
+            self.allowance -= len(self._code_from(block))
         whole, mixed = builder.function.add_block("whole"), builder.function.add_block("mixed")
         everywhere = reduce(builder.both, dict.fromkeys(self._lanes(arrival)))
         is_whole = packets.holds(everywhere, packets.all_lanes)
         builder.branch(is_whole, whole, mixed).metadata = packets.setting.usually
         builder.block = whole
         with packets.scope():
-            ends = [(self._node(block, Arrival(TRUE, scope, arrival.values)), builder.block)]
+            onward = self.subtree(block, Arrival(TRUE, packets.full, arrival.values))
+        for target, each in onward.items():
+            onward[target] = replace(each, mask=scope) if each.mask is packets.full else each
+        ends = [(onward, builder.block)]
         builder.block = mixed
         with packets.scope():
             ends.append((self._guarded(block, arrival, others, scope), builder.block))
