@@ -51,6 +51,7 @@ def test_counters_at_fixed_places_that_share_a_slot():
         "keys[i] = atomic_inc(bins + key)",
         "atomic_inc(bins + key); keys[i] = bins[key]",
         "atomic_inc(bins + key); atomic_max(bins + key, 7)",
+        "atomic_inc(bins + key); while (*(volatile global int *)keys) ;",
         "atomic_xchg(bins + key, i)",
         "atomic_inc(bins + key); keys[i] = *(key & 1 ? bins : keys)",
     ],

@@ -8,7 +8,7 @@ from ..binary import ArgumentKind
 from ..ir import Builder, Function, Instruction, Value, constant, types
 from ..ir.types import I1, I32, I64
 from ..passes.cleanup import split_before
-from ..passes.pointers import pointer_sources
+from ..passes.pointers import address_of, pointer_sources, space_of
 from ..passes.prepare import PreparedKernel
 from ..vectorize.addresses import linear_form
 from ..vectorize.atomics import COMBINABLE
@@ -33,6 +33,8 @@ def tally_atomics(kernel: PreparedKernel, groups: Function) -> bool:
         and kernel.variant.small_buffers
         and 0 < len(updates := _blind_updates(groups, parameter)) <= _MOST_UPDATES
     ]
+    if not buffers or _may_wait(groups):
+        return False
     for buffer, updates in buffers[:_MOST_BUFFERS]:
         table = _Table(groups, buffer, updates)
         for ret in groups.find("ret"):
@@ -46,7 +48,17 @@ def tally_atomics(kernel: PreparedKernel, groups: Function) -> bool:
             table.update(builder, update)
             builder.jump(rest)
             update.erase()
-    return bool(buffers)
+    return True
+
+
+def _may_wait(function: Function) -> bool:
+    """Tell whether the kernel might wait for the host, or another kernel, to answer an update."""
+    return any(
+        access.users
+        and (access.ordering or "volatile" in access.flags)
+        and space_of(address_of(access)) not in (types.PRIVATE, types.LOCAL)
+        for access in function.find("load", "atomicrmw", "cmpxchg")
+    )
 
 
 def _blind_updates(function: Function, buffer: Value) -> list[Instruction]:
