@@ -13,6 +13,7 @@ from manylane.algorithms.engine.inputs import (
     writer,
 )
 from manylane.algorithms.engine.operators import Operator
+from manylane.algorithms.engine.results import is_own_cpu
 from manylane.kernels.host.memory import Strided
 from manylane.kernels.translate.types import INT32, DType
 
@@ -34,9 +35,17 @@ def overflows_cache(call: Call, size: int) -> bool:
     return bool(2 * size > min(call.device.cl_device.global_mem_cache_size, _LARGEST_CACHE))
 
 
-def _gains_by_prefetching(call: Call) -> bool:
+def gains_by_prefetching(call: Call) -> bool:
     """Fetching past the outer caches pays on AMD's cores. Intel's do their prefetching there."""
-    return "AMD" in call.device.name
+    return is_own_cpu(call.device) and "AMD" in call.device.name
+
+
+def prefetched(call: Call, values: Lazy) -> dict[str, Any]:
+    """Return the operands with which a template prefetches an input, if that may pay."""
+    arrays = list(arrays_read_in_step(values.read)) if gains_by_prefetching(call) else []
+    if len(arrays) != 1 or not arrays[0].is_contiguous or arrays[0].size != values.size:
+        return {}
+    return {"source": arrays[0], "streams": overflows_cache(call, arrays[0].nbytes // 2)}
 
 
 def reduce_streams(
@@ -53,11 +62,8 @@ def reduce_streams(
         own_hooks = {"combine": hooks["combine"], "emit": writer(totals)}
         own_macros["SEEDED"] = False
     operands = {"count": values.size, "rows": rows, "span": span, "load": values.read, **own_hooks}
-    source = next((n for n in arrays_read_in_step(values.read) if n.is_contiguous), None)
-    own_macros["PREFETCHES"] = False
-    if source is not None and source.size == values.size and _gains_by_prefetching(call):
-        own_macros["PREFETCHES"] = True
-        operands |= {"source": source, "streams": overflows_cache(call, source.nbytes // 2)}
+    operands |= prefetched(call, values)
+    own_macros["PREFETCHES"] = "source" in operands
     call.launch("reduce_streams", groups, own_macros, {"Item": dtype}, **operands)
     if groups > 1:
         reduce_streams(call, Lazy.of(totals), hooks, dtype, macros)
@@ -95,7 +101,7 @@ def scan_chain(
     if is_number and (target := _dense(hooks.get("emit"), item)) is not None:
         operands["target"] = target
     operands["streams"] = overflows_cache(call, count * item.itemsize) and not is_in_place
-    macros |= {"GROUP": 1, "RUN": run, "STEP": _STEP, "PREFETCHES": _gains_by_prefetching(call)}
+    macros |= {"GROUP": 1, "RUN": run, "STEP": _STEP, "PREFETCHES": gains_by_prefetching(call)}
     macros |= {"HAS_SOURCE": "source" in operands, "HAS_TARGET": "target" in operands}
     macros |= {"IS_NUMBER": is_number, "IS_WORD": is_number and item.itemsize == 4}
     call.launch(f"{prelude} scan_chain", divide_up(tiles, turns), macros, types, **operands)

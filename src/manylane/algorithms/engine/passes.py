@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from manylane.algorithms.engine.call import Call
-from manylane.algorithms.engine.cpu_passes import reduce_streams, scan_chain
+from manylane.algorithms.engine.cpu_passes import prefetched, reduce_streams, scan_chain
 from manylane.algorithms.engine.forms import divide_up, how_many
 from manylane.algorithms.engine.inputs import Lazy, arrays_read_in_step, arrays_written, writer
 from manylane.algorithms.engine.operators import Operator
@@ -32,6 +32,9 @@ def map_pass(call: Call, values: Lazy, emit: Operator, dtype: DType, lead: int =
     if count := values.size:
         groups, macros = divide_up(lead + count, group * batch), {"GROUP": group, "BATCH": batch}
         operands = {"count": count, "lead": lead, "load": values.read, "emit": emit}
+        if not form.is_wide and not any(map(call.overlaps_input, arrays_written(emit))):
+            operands |= prefetched(call, values)
+        macros["PREFETCHES"] = "source" in operands
         call.launch("map", groups, macros, {"Item": dtype}, **operands)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from manylane.algorithms.engine.call import Call
-from manylane.algorithms.engine.cpu_passes import overflows_cache
+from manylane.algorithms.engine.cpu_passes import gains_by_prefetching, overflows_cache
 from manylane.algorithms.engine.dtypes import index_dtype
 from manylane.algorithms.engine.forms import divide_up
 from manylane.algorithms.sorts.columns import Columns
@@ -59,6 +59,7 @@ class _Sorter:
     def __init__(self, call: Call, macros: dict[str, int], count: int) -> None:
         self._call = call
         self._macros = macros | {"GROUP": 1, "IS_OWN": call.device.platform == PLATFORM}
+        self._macros["PREFETCHES"] = gains_by_prefetching(call)
         self._cores = call.device.cl_device.max_compute_units
         self._largest = min(max(count // (_SHARES * self._cores), _FEW), _LARGEST_BUCKET)
 
@@ -124,9 +125,9 @@ class _Sorter:
         """Move the keys, given which cells start buckets, and where each chunk's part of one is."""
         call, (chunks, buckets) = self._call, starts.shape
         row_bytes = sum(each.dtype.itemsize for each in source.arrays)
-        slots = 1 << (_TRAY_BYTES // row_bytes).bit_length() - 1
-        trays = source.spare(call, chunks * buckets * slots).arrays
-        macros = _CELL_MACROS | {"BUCKETS": _MOST_BUCKETS, "SLOTS": slots}
+        slot_bits = (_TRAY_BYTES // row_bytes).bit_length() - 1
+        trays = source.spare(call, chunks * buckets << slot_bits).arrays
+        macros = _CELL_MACROS | {"BUCKETS": _MOST_BUCKETS, "SLOT_BITS": slot_bits}
         self._launch(
             "digits partition",
             chunks,

@@ -3,7 +3,7 @@
 // its stores, as a processor that may not speculate past a store would otherwise wait for each.
 
 #define CACHE_LINE 64
-#define BLOCK 256
+#define BLOCK 128
 #define BATCH 8
 
 typedef __typeof__((Key)0 + 0u) Wide;
@@ -29,9 +29,9 @@ void find_digits(__global const Key *keys, int size, Digit digit, uint *digits)
 
 void prefetch_block(__global const Key *keys)
 {
-#if IS_OWN
+#if PREFETCHES
     for (int at = 0; at < BLOCK; at += CACHE_LINE / sizeof(Key))
-        __builtin_prefetch(keys + at, 0, 2);
+        __builtin_prefetch(keys + at, 0, 0);
 #endif
 }
 

@@ -2,8 +2,14 @@
 // a row of `starts`. Stores to so many streams would each miss the cache, so a bucket's keys gather
 // in a tray of SLOTS, which goes to memory whole.
 
+#define SLOTS (1 << SLOT_BITS)
+#define ONE_SLOT (1u << (32 - SLOT_BITS))
+
+// A cursor has its bucket in the low bits and the next slot in the top ones, where that wraps by
+// itself. One rotation makes it an index into the trays.
 typedef struct {
-    Counter places[BUCKETS];
+    uint cursors[BUCKETS];
+    Counter bases[BUCKETS]; // The place of each tray's first slot.
     ushort bucket_of[CELLS];
 } Shared;
 
@@ -54,15 +60,25 @@ void empty_tray(const State *state, Trays trays, long bucket, long base, long en
     }
 }
 
-void put(const State *state, Trays trays, long position, uint bucket, ulong place)
+void put(const State *state, __local Shared *shared, Trays trays, long position, uint cursor)
 {
-    uint slot = (uint)place % SLOTS;
-    trays.keys[bucket * SLOTS + slot] = state->keys[position];
+    uint index = rotate(cursor, (uint)SLOT_BITS);
+    trays.keys[index] = state->keys[position];
 #if HAS_VALUES
-    trays.values[bucket * SLOTS + slot] = state->values[position];
+    trays.values[index] = state->values[position];
 #endif
-    if (__builtin_expect(slot == SLOTS - 1, false))
-        empty_tray(state, trays, bucket, place - slot, place + 1);
+    if (__builtin_expect(cursor >= -ONE_SLOT, false)) {
+        long bucket = index / SLOTS, base = shared->bases[bucket];
+        shared->bases[bucket] = base + SLOTS;
+        empty_tray(state, trays, bucket, base, base + SLOTS);
+    }
+}
+
+uint advance(__local Shared *shared, uint bucket)
+{
+    uint cursor = shared->cursors[bucket];
+    shared->cursors[bucket] = cursor + ONE_SLOT;
+    return cursor;
 }
 
 void move_block(const State *state, __local Shared *shared, Trays trays, long first, int size)
@@ -74,23 +90,20 @@ void move_block(const State *state, __local Shared *shared, Trays trays, long fi
     long at = 0;
 #pragma unroll 1
     for (; at + BATCH <= size; at += BATCH) {
-        uint buckets[BATCH];
-        Counter places[BATCH];
+        uint batch[BATCH];
 #pragma unroll
         for (int each = 0; each < BATCH; each++)
-            buckets[each] = shared->bucket_of[cells[at + each]];
+            batch[each] = shared->bucket_of[cells[at + each]];
 #pragma unroll
         for (int each = 0; each < BATCH; each++)
-            places[each] = shared->places[buckets[each]]++;
+            batch[each] = advance(shared, batch[each]);
 #pragma unroll
         for (int each = 0; each < BATCH; each++)
-            put(state, trays, first + at + each, buckets[each], places[each]);
+            put(state, shared, trays, first + at + each, batch[each]);
     }
 #pragma unroll 1
-    for (; at < size; at++) {
-        uint bucket = shared->bucket_of[cells[at]];
-        put(state, trays, first + at, bucket, shared->places[bucket]++);
-    }
+    for (; at < size; at++)
+        put(state, shared, trays, first + at, advance(shared, shared->bucket_of[cells[at]]));
 }
 
 void run(const State *state, __local Shared *shared)
@@ -104,13 +117,16 @@ void run(const State *state, __local Shared *shared)
 #endif
     for (int cell = 0; cell < CELLS; cell++)
         shared->bucket_of[cell] = state->bucket_of[cell];
-    for (int bucket = 0; bucket < state->buckets; bucket++)
-        shared->places[bucket] = state->starts[chunk * state->buckets + bucket] + trays.skew;
+    for (int bucket = 0; bucket < state->buckets; bucket++) {
+        Counter place = state->starts[chunk * state->buckets + bucket] + trays.skew;
+        shared->bases[bucket] = place - place % SLOTS;
+        shared->cursors[bucket] = (uint)place * ONE_SLOT + bucket;
+    }
 
     for (long at = first; at < end; at += BLOCK)
         move_block(state, shared, trays, at, min(end - at, (long)BLOCK));
     for (int bucket = 0; bucket < state->buckets; bucket++) {
-        long place = shared->places[bucket];
-        empty_tray(state, trays, bucket, place - place % SLOTS, place);
+        long base = shared->bases[bucket];
+        empty_tray(state, trays, bucket, base, base + shared->cursors[bucket] / ONE_SLOT);
     }
 }

@@ -32,6 +32,8 @@ def insert_prefetches(analysis: Analysis, groups_ahead: int, streamed: frozenset
     `streamed` are written around the cache.
     """
     function, seen = analysis.function, set[Hashable]()
+    if function.calls(PREFETCH):  # The kernel's author knows better.
+        return False
     for access in function.find("load", "store"):
         address, size = address_of(access), accessed_type(access).size
         stride = analysis[address].lane
