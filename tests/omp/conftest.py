@@ -1,7 +1,10 @@
-"""Gives every test four threads, which sleep rather than spin: CI has fewer cores."""
+"""Where regions run, and four threads that sleep rather than spin: CI has fewer cores."""
+
+import contextlib
 
 import pytest
 
+import manylane as ml
 from manylane.omp import MissingRuntimeError, runtime
 
 
@@ -17,3 +20,19 @@ def four_threads():
     yield
     library.omp_set_num_threads(threads)
     library.omp_set_max_active_levels(1)
+
+
+@pytest.fixture
+def on_device(device):
+    with ml.device(device):
+        yield
+
+
+@pytest.fixture(params=["host", "cpu", "gpu"])
+def is_offloaded(request, monkeypatch):
+    if request.param == "host":
+        monkeypatch.setenv("OMP_TARGET_OFFLOAD", "disabled")
+    elif not any(each.kind == request.param for each in ml.devices()):
+        pytest.skip("no NVIDIA GPU")
+    with contextlib.nullcontext() if request.param == "host" else ml.device(request.param):
+        yield request.param != "host"

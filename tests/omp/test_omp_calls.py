@@ -119,6 +119,34 @@ def test_functions_of_whole_arrays_are_numpys(function, dtype):
         np.testing.assert_allclose(found, wanted, rtol=1e-6, strict=True)
 
 
+def test_reshape_and_ravel_make_views_just_where_numpy_does():
+    def run(a, shape):
+        return a.reshape(shape), np.ravel(a[:, 0, 0])
+
+    compiled, whole = jit(run), np.arange(192.0).reshape(4, 4, 12)
+    even = whole[:, :, ::2]
+    for a in (even, even[::-1], even[:, :2], even[:, :, :2], even[:, ::2, :3], even[::3, :, ::5]):
+        for shape in [(1, 1, -1), (2, -1, 1), (-1, 2, 2), (4, 1, -1), (-1, 1, a.shape[2]), a.shape]:
+            shape = a.reshape(shape).shape  # One signature for all.
+            for found, wanted in zip(compiled(a, shape), run(a, shape), strict=True):
+                assert found.tolist() == wanted.tolist()
+                assert np.shares_memory(found, whole) == np.shares_memory(wanted, whole)
+
+
+def test_reductions_check_their_axis_and_extremes_need_elements():
+    @jit
+    def run(a, axis, is_vector):
+        return a[0].sum(axis) if is_vector else np.max(a, axis)[0]
+
+    a = np.arange(6.0).reshape(2, 3)
+    assert [run(a, -1, True), run(a, -2, False), run(a[:, :0], 0, True)] == [3, 3, 0]
+    for axis, is_vector in [(1, True), (-2, True), (2, False), (-3, False)]:
+        with pytest.raises(np.exceptions.AxisError, match=f"axis {axis} is out of bounds"):
+            run(a, axis, is_vector)
+    with pytest.raises(ValueError, match="an empty array has no extreme"):
+        run(a[:, :0], 1, False)
+
+
 def test_shapes_that_do_not_fit_are_errors():
     with pytest.raises(ValueError, match=r"of size 6 into the shape \(4, -1\)"):
         jit(lambda a: a.reshape(4, -1))(np.zeros(6))

@@ -34,6 +34,8 @@ BAD = [
     ('with omp("parallel shared(n) private(n)"): pass', "n", "already shared"),
     ('with omp("parallel reduction(maxx: n)"): n += 1', "reduction", "did you mean 'max'"),
     ('with omp("parallel reduction(n)"): n += 1', "reduction", "needs an operator"),
+    ('with omp("critical (c) hint(16)"): pass', "hint", "16 is not a hint"),
+    ('with omp("critical (c) hint(n)"): pass', "n", "must be a constant"),
     ('with omp("parallel copyin(n)"): pass', "n", "not threadprivate"),
     ('with omp("parallel default(none) shared(a)"):\n    a[0] = n', "n", "add shared(n)"),
     ('with omp("parallel"):\n    return 1', "return 1", "return cannot leave 'parallel'"),

@@ -1,6 +1,5 @@
 """Target regions: on the host, and through OpenCL, where even the CPU has memory of its own."""
 
-import contextlib
 import gc
 import math
 import weakref
@@ -24,22 +23,6 @@ from manylane.omp import (
 )
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-@pytest.fixture
-def on_device(device):
-    with ml.device(device):
-        yield
-
-
-@pytest.fixture(params=["host", "cpu", "gpu"])
-def is_offloaded(request, monkeypatch):
-    if request.param == "host":
-        monkeypatch.setenv("OMP_TARGET_OFFLOAD", "disabled")
-    elif not any(each.kind == request.param for each in ml.devices()):
-        pytest.skip("no NVIDIA GPU")
-    with contextlib.nullcontext() if request.param == "host" else ml.device(request.param):
-        yield request.param != "host"
 
 
 @omp("declare target")

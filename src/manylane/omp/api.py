@@ -1,32 +1,18 @@
-"""`omp(...)` and the `omp_*` routines, as plain Python runs them."""
+"""The `omp_*` routines that ask and set, as plain Python runs them."""
 
 import ctypes
 import functools
-import inspect
 import os
-import sys
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from manylane.kernels.errors import Span
 from manylane.kernels.host import devices
 from manylane.kernels.host.devices import PYTHON, Device, selection
-from manylane.kernels.language.functions import signature_of
 from manylane.omp import runtime
-from manylane.omp.directives import Directive, parse_directive, variable_of
-from manylane.omp.threadprivate import declare_threadprivate
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Locks = NDArray[np.uint64]
-
-REDUCTIONS = "__omp_reductions__"
-"""The global in which a module keeps its `declare reduction` directives."""
-SIMD = "__omp_simd__"
-"""The attribute in which a function keeps its `declare simd` directives."""
 
 
 def is_plain() -> bool:
@@ -34,60 +20,6 @@ def is_plain() -> bool:
     if chosen := selection.get():
         return chosen[-1] is PYTHON
     return os.environ.get("MANYLANE_DEVICE", "").strip().lower() == PYTHON.name
-
-
-class omp:  # noqa: N801
-    """A directive: `with omp("parallel"):`, `omp("barrier")` or `@omp("declare simd")`.
-
-    Outside a compiled function only declarations have any effect.
-    """
-
-    def __init__(self, text: str, /) -> None:
-        self._text = text
-        if not isinstance(text, str):
-            raise TypeError(f"a directive is a string, not {text!r}")
-        frame = sys._getframe(1)
-        is_global = text.lstrip().startswith("threadprivate") and frame.f_locals is frame.f_globals
-        if is_global or text.split()[:1] == ["declare"]:
-            caller = inspect.getframeinfo(frame)
-            line = (caller.code_context or [text])[0].rstrip()
-            column = max(line.find(text), 0)
-
-            def locate(start: int, end: int) -> Span:
-                place = caller.filename, caller.function, caller.lineno
-                return Span(*place, column + start, max(end - start, 1), line)
-
-            self._directive = parse_directive(text, locate)
-            if declaration := self._directive.find("declare reduction"):
-                name = declaration.kind.partition(":")[0].strip()
-                frame.f_globals.setdefault(REDUCTIONS, {})[name] = self._directive
-            declare_threadprivate(self._directive, frame.f_globals)
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *_: object) -> None:
-        pass
-
-    def __call__(self, function: Function) -> Function:
-        if self._text.split()[:2] not in (["declare", "simd"], ["declare", "target"]):
-            raise TypeError("only 'declare simd' and 'declare target' can decorate a function")
-        check_declaration(self._directive, list(signature_of(function).parameters))
-        if self._directive.name == "declare simd":
-            setattr(function, SIMD, (self._directive, *getattr(function, SIMD, ())))
-        return function
-
-
-def check_declaration(directive: Directive, parameters: list[str]) -> None:
-    """Check that a `declare simd` speaks of parameters, and of each in one way."""
-    stepped = directive.names("uniform", "linear")
-    for clause in directive.each("uniform", "linear", "aligned"):
-        for name in map(variable_of, clause.items):
-            if name not in parameters:
-                hint = f"list some of {', '.join(parameters)}"
-                clause.refuse(f"'{name}' is not a parameter", hint)
-            if stepped.count(name) > 1:
-                clause.refuse(f"'{name}' is uniform or linear twice", "list it once")
 
 
 class Routine(NamedTuple):
@@ -98,7 +30,9 @@ class Routine(NamedTuple):
     serial: int | None
 
 
+MOST_THREADS = 2**20
 ROUTINES: dict[object, Routine] = {}
+_BY_LEVEL = ("omp_get_ancestor_thread_num", "omp_get_team_size")
 
 
 def _routine(name: str, arity: int, serial: int | None) -> Callable[..., Any]:
@@ -106,7 +40,7 @@ def _routine(name: str, arity: int, serial: int | None) -> Callable[..., Any]:
         if len(arguments) != arity:
             raise TypeError(f"{name} takes {arity} arguments, not {len(arguments)}")
         if is_plain():
-            return serial
+            return -1 if name in _BY_LEVEL and arguments[0] else serial
         result = getattr(runtime.load().library, name)(*map(int, arguments))
         return None if serial is None else int(result)
 
@@ -143,6 +77,8 @@ omp_get_partition_num_places = _routine("omp_get_partition_num_places", 0, 0)
 omp_get_default_device = _routine("omp_get_default_device", 0, 0)
 omp_set_default_device = _routine("omp_set_default_device", 1, None)
 
+omp_proc_bind_false, omp_proc_bind_true, omp_proc_bind_master = range(3)
+omp_proc_bind_close, omp_proc_bind_spread = 3, 4
 omp_sched_static, omp_sched_dynamic, omp_sched_guided, omp_sched_auto = range(1, 5)
 omp_set_schedule = _routine("omp_set_schedule", 2, None)
 SCHEDULE_MASK = 0xFFFF
@@ -238,54 +174,3 @@ def omp_get_initial_device() -> int:
 def omp_is_initial_device() -> bool:
     """Tell whether this code runs on the host."""
     return True
-
-
-def omp_init_lock(count: int = 1) -> Locks:
-    """Make locks. The other routines take them with the index of one, which defaults to 0."""
-    return np.zeros(count, np.uint64)
-
-
-def omp_init_nest_lock(count: int = 1) -> Locks:
-    """Make locks that their owner may set again."""
-    return np.zeros(count, np.uint64)
-
-
-def omp_set_lock(locks: Locks, index: int = 0) -> None:
-    """Wait for a lock, and take it."""
-    if not omp_test_lock(locks, index):
-        raise RuntimeError("the lock is set already, so serial code would wait for ever")
-
-
-def omp_test_lock(locks: Locks, index: int = 0) -> bool:
-    """Take a lock if it is free, and tell whether it was."""
-    was_free, locks[index] = not locks[index], 1
-    return was_free
-
-
-def omp_unset_lock(locks: Locks, index: int = 0) -> None:
-    """Release a lock."""
-    locks[index] = 0
-
-
-def omp_set_nest_lock(locks: Locks, index: int = 0) -> None:
-    """Wait for a lock, unless this task holds it, and take it once more."""
-    locks[index] += 1
-
-
-def omp_test_nest_lock(locks: Locks, index: int = 0) -> int:
-    """Take a lock if that needs no wait. Return how often it is now held, or else 0."""
-    locks[index] += 1
-    return int(locks[index])
-
-
-def omp_unset_nest_lock(locks: Locks, index: int = 0) -> None:
-    """Release a lock once."""
-    locks[index] -= 1
-
-
-def omp_destroy_lock(locks: Locks) -> None:
-    """Give locks back to the runtime."""
-
-
-def omp_destroy_nest_lock(locks: Locks) -> None:
-    """Give nestable locks back to the runtime."""

@@ -22,18 +22,10 @@ from manylane.kernels.translate import Options, reports
 from manylane.kernels.translate.source import source_of
 from manylane.kernels.translate.types import Static, Type
 from manylane.omp.api import is_plain
-from manylane.omp.arguments import (
-    LARGE_BYTES,
-    WORD,
-    Block,
-    Packed,
-    parts_of,
-    type_of_parts,
-    unpack,
-    words_in,
-)
+from manylane.omp.arguments import LARGE_BYTES, WORD, Packed, parts_of, type_of_parts
 from manylane.omp.native import load_program
 from manylane.omp.report import Report, describe
+from manylane.omp.results import Block, unpack, words_in
 from manylane.omp.translate.program import ENTRY, FREE, Program, translate_program
 from manylane.omp.translate.unit import ARENA, HEADER_WORDS, Facts
 
@@ -127,7 +119,7 @@ class _Variant:
                 for variable in program.unit.threadprivate.values():
                     stack.callback(variable.leave, variable.enter())
                 if program.unit.uses_devices:
-                    stack.enter_context(self.offloading(program.unit.targets, packed, header))
+                    stack.enter_context(self.offloading(program.unit, packed, header))
                 self.entry(b"".join(packed.words), outputs, log.address)
         else:
             self.entry(b"".join(packed.words), outputs, log.address)

@@ -1,4 +1,4 @@
-"""Serves the calls that compiled code makes at its `target` directives."""
+"""Serves the calls that compiled code makes at its `target` directives and routines."""
 
 import ctypes
 import functools
@@ -6,20 +6,23 @@ import os
 import struct
 import threading
 import weakref
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
 from manylane.kernels.errors import FallbackWarning, KernelError, warn
 from manylane.kernels.host.memory import Strided, address_of
 from manylane.omp.api import offload_devices
-from manylane.omp.arguments import Packed, map_items, unpack, words_in
-from manylane.omp.offload.host import ON_HOST, Map, Site
+from manylane.omp.arguments import Packed, map_items
+from manylane.omp.offload import memory
 from manylane.omp.offload.launch import Launch
 from manylane.omp.offload.mapping import Mapping, Table, table_of
-from manylane.omp.translate.unit import CALL_BACK, DEVICE_COUNT, HEADER_WORDS, SYNCHRONISE
+from manylane.omp.offload.sites import ON_HOST, Map, Site
+from manylane.omp.results import unpack, words_in
+from manylane.omp.translate.unit import CALL_BACK, DEVICE_COUNT, HEADER_WORDS, SYNCHRONISE, HostUnit
 
 Maps = list[tuple[Map, NDArray[Any]]]
 
@@ -41,8 +44,9 @@ class _Line(threading.local):
 class Offloading:
     """Lets the enclosed call of compiled code reach the devices, and waits for them afterwards."""
 
-    def __init__(self, sites: list[Site], packed: Packed, header: Any) -> None:
-        self.sites, self.header = sites, header
+    def __init__(self, unit: HostUnit, packed: Packed, header: Any) -> None:
+        self.sites: list[Site] = unit.targets
+        self.header, self.always_calls_back = header, unit.always_calls_back
         self.arrays, self.residents = packed.arrays, packed.on_devices
         self.error: BaseException | None = None
         own = [each[-1].memory.device for each in self.residents]
@@ -50,6 +54,8 @@ class Offloading:
         self.used: set[Table] = set()
         self.lending: set[Hashable] = set()
         """The launches that hold the host's arrays, and so must not outlive this call."""
+        self.pointers: list[tuple[int, int, Table]] = []
+        """The addresses of the arrays for which a `use_device_ptr` is in force."""
 
     @functools.cached_property
     def owners(self) -> list[tuple[range, Any]]:
@@ -59,7 +65,7 @@ class Offloading:
         if not self.tables and os.environ.get("OMP_TARGET_OFFLOAD", "").lower() == "mandatory":
             raise RuntimeError("OMP_TARGET_OFFLOAD is mandatory, but there is no device")
         self.header[DEVICE_COUNT] = len(self.tables)
-        self.header[CALL_BACK] = _line.address if self.tables else 0
+        self.header[CALL_BACK] = _line.address if self.tables or self.always_calls_back else 0
         _line.calls.append(self)
 
     def __exit__(self, *_: object) -> None:
@@ -87,6 +93,12 @@ class Offloading:
                         launch.run(words, data)
                         return True
                     return self._serve(site, table, key, words, data)
+            if site.routine:
+                return self._call(
+                    site.routine, unpack(site.layout, words_in(data), self.owners)[-1]
+                )
+            if not self.tables:
+                return False
             if device not in (ON_HOST, len(self.tables)):
                 raise ValueError(f"there is no device {device}: the host is {len(self.tables)}")
             values = unpack(site.layout, words_in(data), self.owners)[-1]
@@ -94,10 +106,34 @@ class Offloading:
             return False
         except BaseException as error:
             if number != SYNCHRONISE and not isinstance(error, KernelError):
-                error.add_note(f"{self.sites[number].at}: at this target directive")
+                what = "call" if self.sites[number].routine else "target directive"
+                error.add_note(f"{self.sites[number].at}: at this {what}")
             self.error = self.error or error
             self.header[HEADER_WORDS] |= _HAS_FAILED
             return False
+
+    def _call(self, routine: Callable[..., Any], values: tuple[Any, ...]) -> bool:
+        """Call a device memory routine as Python would, but with this call's devices."""
+        is_copy = routine in (memory.omp_target_memcpy, memory.omp_target_memcpy_rect)
+        arguments = [self._meant(n, is_copy) if isinstance(n, np.ndarray) else n for n in values]
+        with memory.numbered(self.tables):
+            result = routine(*arguments)
+        for table in self.tables if routine is memory.omp_target_associate_ptr else ():
+            if found := table.find(values[0]):
+                found.call = self
+                self.used.add(table)
+        return bool(result)
+
+    def _meant(self, array: NDArray[Any], follows_pointers: bool) -> Any:
+        """Return the device's memory that an array stands for, or else the array."""
+        if (resident := self._resident(array)) is not None:
+            return resident
+        for low, high, table in self.pointers[::-1] if follows_pointers else ():
+            if low <= address_of(array) < high and (
+                found := table.holding(array, "use_device_ptr")
+            ):
+                return found.view(array)
+        return array
 
     def _forget_allocated(self, table: Table) -> None:
         """Drop the copies of what the call itself allocated, and its loans."""
@@ -156,6 +192,11 @@ class Offloading:
         elif action == "target exit data":
             for each, array in maps:
                 table.leave(array, each.name, each.kind, each.is_always)
+        elif action == "use_device_ptr":
+            self.pointers += [(*byte_bounds(array), table) for _, array in maps]
+        elif action == "end use_device_ptr":
+            for _, array in maps:
+                self.pointers.remove((*byte_bounds(array), table))
         else:
             for each, array in maps:
                 if found := table.holding(array, each.name):

@@ -1,29 +1,22 @@
 """What the device versions of regions call, and what directives mean in a kernel."""
 
 import ast
-import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from manylane.kernels.errors import RefusalError
 from manylane.kernels.language import atomics
 from manylane.kernels.language.workitems import (
     barrier,
     group,
-    group_id,
     local_array,
-    local_id,
-    local_size,
-    num_groups,
 )
 from manylane.kernels.translate.assignments import bind
 from manylane.kernels.translate.calls import call
-from manylane.kernels.translate.translator import BUILTINS, Translator
-from manylane.kernels.translate.values import Value, static
-from manylane.omp import api
+from manylane.kernels.translate.translator import Translator
+from manylane.kernels.translate.values import static
 from manylane.omp.directives import Directive
 from manylane.omp.translate.atomics import read_atomic
 
@@ -39,24 +32,6 @@ _ATOMICS: dict[object, Callable[..., Any]] = {
     max: atomics.atomic_max,
     None: atomics.atomic_exchange,
 }
-
-
-def _host_only(name: str, _: Translator, *__: Value) -> Value:
-    raise RefusalError(f"a device does not have {name}", "call it before the region")
-
-
-for _routine in (*api.ROUTINES, api.omp_get_wtime):
-    BUILTINS[_routine] = functools.partial(_host_only, getattr(_routine, "__name__", ""))
-BUILTINS.update(
-    {
-        api.omp_get_thread_num: BUILTINS[local_id],
-        api.omp_get_num_threads: BUILTINS[local_size],
-        **dict.fromkeys((api.omp_get_max_threads, api.omp_get_thread_limit), BUILTINS[local_size]),
-        api.omp_get_team_num: BUILTINS[group_id],
-        api.omp_get_num_teams: BUILTINS[num_groups],
-        api.omp_is_initial_device: lambda _: static(False),
-    }
-)
 
 
 def combined(value: Any, combine: Callable[[Any, Any], Any]) -> Any:

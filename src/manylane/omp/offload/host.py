@@ -1,72 +1,32 @@
 """Translates the `target` directives for the host: a call back into Python, or the host version."""
 
 import ast
-import ctypes
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from manylane.kernels.errors import Span
 from manylane.kernels.translate.branches import branch
-from manylane.kernels.translate.types import BOOL, INT, Kind, Scalar, Type, as_scalar, leaf_types
-from manylane.kernels.translate.values import NONE, Value, compound, convert, static
+from manylane.kernels.translate.types import BOOL, INT, Kind, Scalar, as_scalar
+from manylane.kernels.translate.values import Value, compound, convert, static
 from manylane.kernels.translate.writer import Block
-from manylane.omp.arguments import WORD, Numbers, can_unpack, words_of
 from manylane.omp.directives import Clause, Directive, variable_of
 from manylane.omp.offload.arrays import HostOnlyError
-from manylane.omp.offload.version import Version, changed_in, make_version, merged
+from manylane.omp.offload.sites import NOTHING, ON_HOST, SIZES, Map, Site, call_back, move_words
+from manylane.omp.offload.version import changed_in, make_version, merged
+from manylane.omp.results import can_unpack
 from manylane.omp.translate import markers, statements
 from manylane.omp.translate.facts import Construct
-from manylane.omp.translate.frames import steady
 from manylane.omp.translate.iterations import Level
 from manylane.omp.translate.liveness import literal_directive, live_after, names_read
 from manylane.omp.translate.sharing import all_assigned
 from manylane.omp.translate.translator import HostTranslator
-from manylane.omp.translate.unit import CALL_BACK, Notes, header_word
+from manylane.omp.translate.unit import Notes
 
-ON_HOST = -1
-"""The device's number when an `if` clause is false."""
-SIZES = ("num_teams", "thread_limit", "num_threads")
-
-_NOTHING = compound(Kind.TUPLE, [])
 _FOR_THE_HOST = ("map", "if", "device", *SIZES)
 _ALLOWED = {
     "target enter data": ("to", "alloc"),
     "target exit data": ("from", "release", "delete"),
 }
-
-
-@dataclass(frozen=True)
-class Map:
-    """An item of a clause that moves an array."""
-
-    kind: str
-    is_always: bool
-    name: str
-
-
-@dataclass(eq=False)
-class Site:
-    """A place that calls back, with words that `outputs` then replace.
-
-    First comes the `layout`: the device's number, the arrays of `maps`, and the variables that are
-    not plain numbers. Then come `numbers`: SIZES, the counts of the loops, and `number_names`.
-    """
-
-    action: str
-    at: Span
-    maps: list[Map]
-    words: Any = None
-    layout: Type = NONE.type
-    layout_size: int = 0
-    numbers: Numbers = field(default_factory=Numbers)
-    loops: int = 0
-    number_names: list[str] = field(default_factory=list)
-    cells: list[str] = field(default_factory=list)
-    """The last of `number_names`: variables that all work-items share."""
-    outputs: dict[str, Scalar] = field(default_factory=dict)
-    version: Version | None = None
-    refusal: str = ""
 
 
 def translate_target(t: HostTranslator, node: ast.With, directive: Directive) -> None:
@@ -83,14 +43,35 @@ def translate_target(t: HostTranslator, node: ast.With, directive: Directive) ->
         _region(t, node, directive, site, [device, arrays])
         return
     if site.action != "target data":
-        _call_back(t, site, [device, arrays, _NOTHING])
+        call_back(t, site, [device, arrays, NOTHING])
     else:
-        _call_back(t, replace(site, action="target enter data"), [device, arrays, _NOTHING])
-        statements.block(t, node, directive)
-        _call_back(t, replace(site, action="target exit data"), [device, arrays, _NOTHING])
+        call_back(t, replace(site, action="target enter data"), [device, arrays, NOTHING])
+        with _using_device_pointers(t, directive, device):
+            statements.block(t, node, directive)
+        call_back(t, replace(site, action="target exit data"), [device, arrays, NOTHING])
     t.after_failure(is_certain=False)
     moves = [f"{each.kind}: {each.name}" for each in maps]
     t.unit.notes[directive.at] = Notes(directive.name, moves)
+
+
+@contextlib.contextmanager
+def _using_device_pointers(
+    t: HostTranslator, directive: Directive, device: Value
+) -> Iterator[None]:
+    """Make the arrays of `use_device_ptr` stand for their copies, to the routines that copy."""
+    maps, arrays = [], []
+    for clause in directive.each("use_device_ptr"):
+        for item in clause.items:
+            if (value := t.evaluate(item)).kind is not Kind.ARRAY:
+                clause.refuse(f"'{variable_of(item)}' is not an array", "list mapped arrays")
+            maps.append(Map(clause.name, False, variable_of(item)))
+            arrays.append(markers.fixed(t, value))
+    layout = [device, compound(Kind.TUPLE, arrays), NOTHING]
+    if maps:
+        call_back(t, Site("use_device_ptr", directive.at, maps), layout)
+    yield
+    if maps:
+        call_back(t, Site("end use_device_ptr", directive.at, maps), layout)
 
 
 def _as_task(t: HostTranslator, node: ast.With, directive: Directive) -> None:
@@ -152,43 +133,6 @@ def _maps(t: HostTranslator, directive: Directive) -> tuple[list[Map], Value]:
     return maps, compound(Kind.TUPLE, arrays)
 
 
-def _call_back(
-    t: HostTranslator,
-    site: Site,
-    layout: list[Value],
-    numbers: Sequence[Value] = (),
-    status: str = "",
-) -> str:
-    """Pass values to Python, if there is a device. Return the array of words."""
-    # A constant has no words, unless its type forgets it.
-    numbers = [convert(each, steady(each.type)) if each.is_static else each for each in numbers]
-    given = compound(Kind.TUPLE, [compound(Kind.TUPLE, layout), *numbers])
-    t.copy([(whole := t.fresh(given.type, "input"), given)])
-    site.layout, site.numbers = whole.items[0].type, Numbers([each.number for each in numbers])
-    site.layout_size, site.words = _size(site.layout), ctypes.c_char * _size(whole.type)
-    t.unit.targets.append(site)
-    t.unit.effects += 1
-    t.unit.uses_devices = True
-    size = max(_size(whole.type), sum(map(_size, site.outputs.values())), WORD)
-    words = t.declare("ulong", "words", f"[{size // WORD}]")
-    t.emit(f"if ({header_word(CALL_BACK)}) {{", f"__builtin_memset({words}, 0, sizeof {words});")
-    _move(t, whole, "__builtin_memcpy({words} + {at}, &{code}, sizeof {code});", words)
-    call = f"__omp_call_back({header_word(CALL_BACK)}, {len(t.unit.targets) - 1}, {words});"
-    t.emit(f"{status} = {call}" if status else call, "}")
-    return words
-
-
-def _size(type_: Type) -> int:
-    return WORD * sum(map(words_of, leaf_types(type_)))
-
-
-def _move(t: HostTranslator, value: Value, template: str, words: str) -> None:
-    position = 0
-    for leaf, type_ in zip(value.leaves(), leaf_types(value.type), strict=True):
-        t.emit(template.format(words=words, at=position, code=leaf.code))
-        position += words_of(type_)
-
-
 def _region(
     t: HostTranslator, node: ast.With, directive: Directive, site: Site, inputs: list[Value]
 ) -> None:
@@ -224,11 +168,11 @@ def _region(
             t, node, found, site, after, outputs, t.unit.queries > queries
         )
         t.emit(f"{has_run.code} = false;")
-        words = _call_back(t, site, [*inputs, others], numbers, has_run.code)
+        words = call_back(t, site, [*inputs, others], numbers, has_run.code)
         t.after_failure(is_certain=False)
     with t.inside(receipt):
         template = "__builtin_memcpy(&{code}, {words} + {at}, sizeof {code});"
-        _move(t, compound(Kind.TUPLE, outputs.values()), template, words)
+        move_words(t, compound(Kind.TUPLE, outputs.values()), template, words)
     t.emit(versions)
     remark = site.version.remark if site.version else ""
     verdict = f"offloaded: {remark}" if site.version else f"not offloaded, because {site.refusal}"

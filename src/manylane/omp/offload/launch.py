@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from manylane.kernels import arrays
 from manylane.kernels.host.devices import Device, OpenCLDevice
 from manylane.kernels.host.memory import Strided
-from manylane.omp.arguments import pack_number
-from manylane.omp.offload.host import SIZES, Site
 from manylane.omp.offload.rewrite import STARTS
+from manylane.omp.offload.sites import SIZES, Site
+from manylane.omp.results import pack_number
 from manylane.omp.translate.reductions import OPERATORS
 
 _UFUNCS: dict[str, np.ufunc] = {

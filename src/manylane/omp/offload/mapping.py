@@ -1,6 +1,7 @@
 """Which stretches of the host's memory have copies on a device."""
 
 import functools
+import math
 import threading
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -24,9 +25,14 @@ class Mapping:
     origin: int
     memory: Memory
     owner: object
-    count: int = 0
+    count: float = 0
+    """How many directives hold it, or infinity for an association."""
     call: object = None
     """The call of compiled code that made this, until it returns."""
+
+    @property
+    def is_associated(self) -> bool:
+        return self.count == math.inf
 
     def view(self, array: NDArray[Any]) -> Strided:
         """Return the device's view of an array, of which only the mapped part may be used."""
@@ -80,8 +86,7 @@ class Table:
             low, high = byte_bounds(array)
             origin = low - low % _ALIGNMENT if low % array.itemsize else low
             memory = Memory(self.device, self.device.allocate(high - origin))
-            self.mappings.append(found := Mapping(low, high, origin, memory, array))
-            self.launches.clear()
+            self.add(found := Mapping(low, high, origin, memory, array))
         if "to" in kind and (is_always or not found.count):
             found.upload(array)
         found.count += 1
@@ -89,11 +94,15 @@ class Table:
 
     def leave(self, array: NDArray[Any], name: str, kind: str, is_always: bool) -> None:
         if found := self.holding(array, name):
-            found.count = 0 if kind == "delete" else found.count - 1
+            found.count = 0 if kind == "delete" and not found.is_associated else found.count - 1
             if not found.count:
                 self.remove(found)
             if "from" in kind and (is_always or not found.count):
                 found.download(array)
+
+    def add(self, mapping: Mapping) -> None:
+        self.mappings.append(mapping)
+        self.launches.clear()
 
     def remove(self, mapping: Mapping) -> None:
         self.mappings.remove(mapping)

@@ -8,15 +8,16 @@ is a work-item itself.
 import ast
 import copy
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from manylane.kernels.translate.source import assigned_names
-from manylane.omp.api import omp
 from manylane.omp.offload.arrays import Arrays, HostOnlyError, Scratch
 from manylane.omp.offload.device import combined
+from manylane.omp.offload.queries import FINAL, LEVEL, THREADS, control, set_control
 from manylane.omp.offload.templates import InCells, cell_name, expression, statements
+from manylane.omp.pragma import omp
 from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.liveness import STANDALONE
 from manylane.omp.translate.reductions import OPERATORS
@@ -29,22 +30,18 @@ STARTS = {"+": 0, "-": 0, "^": 0, "*": 1}
 
 _ONCE = "AT = global_id(AXIS)\nBODY"
 _STRIDING = "for AT in range(global_id(AXIS), COUNT, global_size(AXIS)): BODY"
+_IN_TEAM = """
+SET(LEVEL, GET(LEVEL) + 1)
+if GET(LEVEL) == 1: SET(THREADS, N)
+BODY
+SET(LEVEL, GET(LEVEL) - 1)"""
+_IN_TASK = "SAVED = GET(FINAL)\nif X: SET(FINAL, GET(LEVEL))\nBODY\nSET(FINAL, SAVED)"
+_CONTROLS = {"GET": control, "SET": set_control, "LEVEL": LEVEL, "THREADS": THREADS, "FINAL": FINAL}
 _FOR_THREADS = {"parallel", "for", "simd", "distribute", "single", "master", "barrier", "flush"}
-_SERIAL_QUERIES = {"omp_get_thread_num": 0, "omp_get_num_threads": 1}
 
 
 class OneThreadError(Exception):
     """Why a region's teams can have only one thread."""
-
-
-def _answered(node: Node, answers: Mapping[str, int | str]) -> Node:
-    """Replace the calls of some routines by constants or variables."""
-    for each in ast.walk(node):
-        name = ast.unparse(each.func).rpartition(".")[2] if isinstance(each, ast.Call) else ""
-        if isinstance(each, ast.Call) and name in answers:
-            each.func = expression("X", each, X=int)
-            each.args = [expression("X", each, X=answers[name])]
-    return node
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,7 @@ class Rewriter:
 
     def copied(self, node: Node) -> Node:
         result: Node = InCells(self.cells).visit(copy.deepcopy(node))
-        return _answered(result, {"omp_get_num_threads": self.active}) if self.active else result
+        return result
 
     def block(self, body: Block) -> Block:
         return [new for statement in body for new in self._statement(statement)]
@@ -104,7 +101,7 @@ class Rewriter:
             return [self._alike(new)]
         if assigned_names([new]):
             raise OneThreadError(f"line {new.lineno} assigns both a variable and an element")
-        return self._by_one([_answered(new, _SERIAL_QUERIES)], new)
+        return self._by_one([new], new)
 
     def _allocate(self, scratch: Scratch, at: ast.AST) -> Block:
         parts: dict[str, Any] = {"X": scratch.name, "SHAPE": scratch.shape, "TYPE": scratch.dtype}
@@ -122,7 +119,7 @@ class Rewriter:
         for each in ast.walk(node) if self.level == "team" else ():
             if isinstance(each, ast.Call) and not self.region.is_pure(each.func):
                 raise OneThreadError(f"line {each.lineno} calls a function outside 'parallel'")
-        return _answered(node, _SERIAL_QUERIES) if self.level == "team" else node
+        return node
 
     def construct(self, found: Construct, is_outermost: bool = False) -> Block:
         """Rewrite a directive. The reductions of the outermost are left to the caller."""
@@ -152,7 +149,7 @@ class Rewriter:
             block = replace(inner, level="alone").block(node.body)
             body = statements("if local_id() == 0: BODY", node, BODY=block)
         else:
-            body = inner.block(node.body)
+            body = inner._with_controls(found, inner.block(node.body))
         if inner.active != self.active:
             body = statements("if local_id() < N: BODY", node, N=inner.active, BODY=body)
         waits = is_shared or (self.has_threads and "single" in leaves)
@@ -162,12 +159,25 @@ class Rewriter:
             before += statements("barrier()", node)
         return [*before, *body, *after]
 
+    def _with_controls(self, found: Construct, body: Block) -> Block:
+        """Let the `omp_*` routines know that some code is in a team of threads or a final task."""
+        if not self.region.asks_for_numbers:
+            return body
+        parts: dict[str, Any] = {"BODY": body, **_CONTROLS}
+        if "parallel" in found.directive.leaves:
+            count = self.active or expression("local_size()", found.node)
+            return statements(_IN_TEAM, found.node, N=count if self.has_threads else 1, **parts)
+        if clause := found.directive.find("final"):
+            parts |= {"SAVED": self._temporary("final"), "X": self.copied(clause.items[0])}
+            return statements(_IN_TASK, found.node, **parts)
+        return body
+
     def _is_nested_team(self, found: Construct) -> bool:
         """Tell whether this is a team within a team, which its one thread can simply run."""
         inner = filter(None, map(self.region.constructs.get, ast.walk(found.node)))
         is_plain = all({*each.directive.leaves} <= {*_FOR_THREADS, "atomic"} for each in inner)
         is_nested = "parallel" in found.directive.leaves and self.level != "team"
-        return self.has_threads and is_nested and is_plain and not self.region.asks_for_numbers
+        return self.has_threads and is_nested and is_plain
 
     def _count_threads(self, found: Construct) -> ast.expr | None:
         """Return how many threads the clauses of a `parallel` inside the region leave it."""
@@ -175,9 +185,7 @@ class Rewriter:
         inner = [node for statement in found.node.body for node in ast.walk(statement)]
         for clause in sorted(clauses, key=lambda n: n.name == "if") if self.has_threads else ():
             nested = (self.region.constructs.get(each) for each in inner)
-            callees = (each.func for each in inner if isinstance(each, ast.Call))
-            may_ask = self.region.asks_for_numbers and not all(map(self.region.is_pure, callees))
-            if may_ask or any(n and n.directive.name not in ("atomic", "simd") for n in nested):
+            if any(n and n.directive.name not in ("atomic", "simd") for n in nested):
                 raise OneThreadError(f"of the clause {clause.name} at line {clause.at.line}")
             count = expression(
                 "N if X else 1" if clause.name == "if" else "min(N, X)",
@@ -260,7 +268,10 @@ class Rewriter:
                 last = statements("if AT == COUNT - 1: BODY", node, BODY=last, **parts)
             body += last
         if not self.is_grid:
-            return [*head, *inner._dealt(found, leaves, number, total, body)]
+            return [
+                *head,
+                *inner._with_controls(found, inner._dealt(found, leaves, number, total, body)),
+            ]
         for parts in axes:
             body = statements(_STRIDING if found.operators else _ONCE, node, BODY=body, **parts)
         return [*head, *body]

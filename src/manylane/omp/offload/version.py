@@ -22,6 +22,7 @@ from manylane.kernels.translate.values import Value
 from manylane.omp.directives import Directive
 from manylane.omp.offload.arrays import plan_arrays
 from manylane.omp.offload.device import LARGEST_TEAM, combined
+from manylane.omp.offload.queries import LEVEL, set_control
 from manylane.omp.offload.rewrite import Block, OneThreadError, Region, Rewriter
 from manylane.omp.offload.templates import cell_name, statements
 from manylane.omp.translate.facts import Construct
@@ -162,6 +163,8 @@ def make_version(
     if body is None:
         rewriter = replace(rewriter, has_threads=False, level="alone", is_grid=is_grid)
         body = rewriter.construct(found, is_outermost=True)
+    if asks_for_numbers:
+        body[:0] = statements("SET(LEVEL, 0)", found.node, SET=set_control, LEVEL=LEVEL)
     is_alike = rewriter.has_threads and "parallel" not in directive.leaves
     body += _partial_results(found, is_alike, len(found.loops) if is_grid else 1)
     facts = has_teams, rewriter.has_threads, is_flat, is_grid, asks_for_numbers

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.exceptions import AxisError
 
 from manylane.kernels.translate.substitutes import ARRAY_METHODS, SUBSTITUTES
 from manylane.kernels.translate.types import Kind
-from manylane.omp.translate.library import dense_view, written_as
+from manylane.omp.translate.library import written_as
 from manylane.omp.translate.translator import HOST_BUILTINS, HOST_METHODS
+from manylane.omp.translate.views import raveled, reshaped
 from manylane.omp.translate.whole_arrays import computed
 
 Function = Callable[..., Any]
@@ -35,17 +37,21 @@ def _reshape(a: Any, shape: Any, *more: int) -> Any:
     extents = tuple(a.size // max(known, 1) if each == -1 else each for each in given)
     if min(extents) < 0 or math.prod(extents) != a.size or sum(n == -1 for n in given) > 1:
         raise ValueError(f"cannot reshape an array of size {a.size} into the shape {given}")
-    return dense_view(a, extents)
+    return reshaped(a, extents)
 
 
 @_stands_for(np.ravel, method="ravel")
 def _ravel(a: Any) -> Any:
-    return a if a.ndim == 1 else dense_view(a, (a.size,))
+    return raveled(a)
+
+
+def _flat(a: Any) -> Any:
+    return a if a.ndim == 1 else raveled(a)
 
 
 @_stands_for(method="flatten")
 def _flatten(a: Any) -> Any:
-    return _ravel(a.copy())
+    return _flat(a.copy())
 
 
 @_stands_for(np.eye, np.identity)
@@ -90,18 +96,16 @@ def _dot(a: Any, b: Any) -> Any:
 
 @_stands_for(np.linalg.norm)
 def _norm(x: Any) -> Any:
-    return np.sqrt(sum(abs(each * 1.0) ** 2 for each in _ravel(x)))
+    return np.sqrt(sum(abs(each * 1.0) ** 2 for each in _flat(x)))
 
 
 def _prod(a: Any) -> Any:
-    return functools.reduce(operator.mul, _ravel(a), type(_sum(a[:0]))(1))
+    return functools.reduce(operator.mul, _flat(a), type(_sum(a[:0]))(1))
 
 
 def _position(is_better: Function) -> Function:
     def position(a: Any) -> Any:
-        flat, best = _ravel(a), 0
-        if len(flat) == 0:
-            raise ValueError("an empty array has no extreme")
+        flat, best = _flat(a), 0
         for at in range(len(flat)):
             if flat[best] == flat[best] and (
                 is_better(flat[at], flat[best]) or flat[at] != flat[at]
@@ -112,13 +116,17 @@ def _position(is_better: Function) -> Function:
     return position
 
 
-def _along_axis(whole: Function) -> Function:
+def _along_axis(whole: Function, needs_elements: bool) -> Function:
     """Give a reduction its `axis`, for a vector or a matrix."""
 
     def reduce(a: Any, axis: Any = None) -> Any:
+        if axis is not None and not -a.ndim <= operator.index(axis) < a.ndim:
+            raise AxisError(f"axis {axis} is out of bounds for array of dimension {a.ndim}")
+        if needs_elements and (a.size if axis is None else a.shape[axis]) == 0:
+            raise ValueError("an empty array has no extreme")
         if axis is None or a.ndim == 1:
             return whole(a)
-        if a.ndim > 2 or not -2 <= axis < 2:
+        if a.ndim > 2:
             raise ValueError("compiled code reduces along an axis only of a matrix")
         rows = a if axis % 2 else a.T
         result = np.empty(len(rows), type(whole(np.ones(1, a.dtype))))
@@ -134,18 +142,20 @@ _REDUCTIONS: dict[str, Function] = {
     **ARRAY_METHODS,
     "prod": _prod,
     "mean": lambda a: _sum(a) / a.size,
-    "any": lambda a: np.bool_(any(each != 0 for each in _ravel(a))),
-    "all": lambda a: np.bool_(all(each != 0 for each in _ravel(a))),
+    "any": lambda a: np.bool_(any(each != 0 for each in _flat(a))),
+    "all": lambda a: np.bool_(all(each != 0 for each in _flat(a))),
     "argmin": _position(operator.lt),
     "argmax": _position(operator.gt),
 }
 for _name, _whole in _REDUCTIONS.items():
-    _stands_for(getattr(np, _name), method=_name)(_along_axis(_whole))
+    _stands_for(getattr(np, _name), method=_name)(
+        _along_axis(_whole, _name.endswith(("min", "max")))
+    )
 
 
 @_stands_for(np.cumsum, method="cumsum")
 def _cumsum(a: Any) -> Any:
-    result = _ravel(a.astype(type(_sum(a[:0]))))
+    result = _flat(a.astype(type(_sum(a[:0]))))
     for position in range(1, len(result)):
         result[position] += result[position - 1]
     return result

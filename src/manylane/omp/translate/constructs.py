@@ -82,7 +82,8 @@ class Construction:
                 self.environment.capture(marker, earlier)
 
     @contextlib.contextmanager
-    def team(self, number: str, count: str) -> Iterator[str]:
+    def team(self, *words: str) -> Iterator[str]:
+        """Give the enclosed code a team of its own, with the arguments of `py_new_team`."""
         t, outer, start = self.t, self.t.team, Block()
         memory = t.declare("long", "team_memory", "[PY_TEAM_WORDS]")
         t.team = team = t.declare("__private long *", "team")
@@ -92,7 +93,7 @@ class Construction:
         finally:
             t.team = outer
         if team in names_in(body):
-            start.append(Line(f"{team} = py_new_team({memory}, {number}, {count});", t.line))
+            start.append(Line(f"{team} = py_new_team({memory}, {', '.join(words)});", t.line))
         t.emit(start, body)
 
     @contextlib.contextmanager

@@ -23,14 +23,19 @@ HELPER long py_wrap_long(long index, long size)
     return index;
 }
 
-// What the threads of a team share.
-enum { PY_STOP, PY_AGREED, PY_BROADCAST, PY_TEAM, PY_TEAMS, PY_TEAM_WORDS };
+// What the threads of a team share. The outer levels are those around `target` or `teams`.
+enum {
+    PY_STOP, PY_AGREED, PY_BROADCAST, PY_TEAM, PY_TEAMS, PY_OUTER_LEVELS, PY_OUTER_ACTIVE,
+    PY_TEAM_WORDS
+};
 
-HELPER WORDS py_new_team(WORDS team, long number, long count)
+HELPER WORDS py_new_team(WORDS team, long number, long count, long levels, long active)
 {
     team[PY_STOP] = team[PY_AGREED] = 0;
     team[PY_TEAM] = number;
     team[PY_TEAMS] = count;
+    team[PY_OUTER_LEVELS] = levels;
+    team[PY_OUTER_ACTIVE] = active;
     return team;
 }
 
@@ -118,6 +123,29 @@ RARE void py_hand_over(ulong block, ulong list)
     }
 }
 
+// Finds the strides that show an array in another shape, and tells whether there are any.
+// From the last axis, a new axis takes its elements from a run of old ones that are evenly spaced.
+HELPER bool py_restride(int old, WORDS shape, WORDS strides, int count, WORDS extents, WORDS steps)
+{
+    long run = 1, step = 1;
+    bool is_possible = true, is_empty = false;
+    for (int axis = count - 1; axis >= 0; axis--) {
+        long extent = extents[axis];
+        while (extent && run % extent && old) {
+            old--;
+            if (run == 1)
+                step = strides[old];
+            is_possible &= shape[old] == 1 || strides[old] == run * step;
+            run *= shape[old];
+        }
+        is_empty |= !extent;
+        steps[axis] = step;
+        run /= extent ? extent : 1;
+        step *= extent;
+    }
+    return is_possible || is_empty;
+}
+
 // Threadprivate variables.
 
 ulong py_get_specific(uint) __asm__("pthread_getspecific");
@@ -153,6 +181,8 @@ HELPER double py_seconds(void)
 void omp_get_schedule(__private int *, __private int *);
 void omp_get_place_proc_ids(int, __global int *), omp_get_partition_place_nums(__global int *);
 void omp_init_lock(__global ulong *), omp_init_nest_lock(__global ulong *);
+void omp_init_lock_with_hint(__global ulong *, ulong);
+void omp_init_nest_lock_with_hint(__global ulong *, ulong);
 void omp_destroy_lock(__global ulong *), omp_destroy_nest_lock(__global ulong *);
 void omp_set_lock(__global ulong *), omp_set_nest_lock(__global ulong *);
 void omp_unset_lock(__global ulong *), omp_unset_nest_lock(__global ulong *);

@@ -22,14 +22,19 @@ from manylane.kernels.translate.types import (
 from manylane.kernels.translate.unit import Definition
 from manylane.kernels.translate.values import build
 from manylane.omp.api import ROUTINES
-from manylane.omp.arguments import can_unpack, words_of
-from manylane.omp.translate import array_functions, statements
+from manylane.omp.arguments import words_of
+from manylane.omp.offload import memory_calls
+from manylane.omp.offload import queries as device_queries
+from manylane.omp.results import can_unpack
+from manylane.omp.translate import array_functions, locks, queries, statements
 from manylane.omp.translate.frames import pointers_in
 from manylane.omp.translate.routines import Routine, define_routine
 from manylane.omp.translate.translator import HostTranslator
 from manylane.omp.translate.unit import ARENA, HEAP, TEAM, Facts, HostUnit, header_word
 
-__all__ = ["ENTRY", "FREE", "Program", "array_functions", "statements", "translate_program"]
+__all__ = ["ENTRY", "FREE", "Program", "translate_program"]
+# These add their rules to the translator.
+__all__ += ["array_functions", "device_queries", "locks", "memory_calls", "queries", "statements"]
 
 ENTRY, FREE = "manylane_entry", "manylane_free"
 
@@ -96,7 +101,7 @@ def _entry(unit: HostUnit, routine: Routine) -> Iterator[str]:
     yield f"__attribute__((nodebug)) void {ENTRY}("
     yield f"    __global ulong *inputs, __global ulong *outputs, __global ulong *{LOG})\n{{"
     yield "    long team[PY_TEAM_WORDS], heap = 0;"
-    yield f"    __private long *{TEAM} = py_new_team(team, 0, 1), *{HEAP} = &heap;"
+    yield f"    __private long *{TEAM} = py_new_team(team, 0, 1, 0, 0), *{HEAP} = &heap;"
     yield from (f"    {c.declare(c.type_name(leaf), name)};" for leaf, name in received)
     yield from (f"    {c.declare(c.type_name(leaf), name)} = 0;" for leaf, name in outputs)
     yield from _moves(received, "    __builtin_memcpy(&{0}, inputs + {1}, sizeof {0});")

@@ -15,8 +15,8 @@ from manylane.kernels.translate.source import assigned_names
 from manylane.kernels.translate.types import BOOL, Kind
 from manylane.kernels.translate.unit import Definition
 from manylane.kernels.translate.values import Value, static
-from manylane.omp.api import SIMD
 from manylane.omp.directives import Clause, Directive, variable_of
+from manylane.omp.pragma import SIMD
 from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.liveness import literal_directive, names_read
 from manylane.omp.translate.translator import HostTranslator

@@ -13,8 +13,8 @@ from manylane.kernels.translate.calls import call, closure
 from manylane.kernels.translate.layout import render_function
 from manylane.kernels.translate.types import Kind, Leaf, Type, as_scalar, describe, limits
 from manylane.kernels.translate.values import Value, build, compound, convert, static
-from manylane.omp.api import REDUCTIONS
 from manylane.omp.directives import Clause, Directive, expression_at
+from manylane.omp.pragma import REDUCTIONS
 from manylane.omp.translate.routines import Routine
 from manylane.omp.translate.translator import HostTranslator
 

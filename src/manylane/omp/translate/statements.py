@@ -9,13 +9,15 @@ from dataclasses import replace
 
 from manylane.kernels.errors import RefusalError, Span
 from manylane.kernels.translate import c
+from manylane.kernels.translate.conversions import constant_of
 from manylane.kernels.translate.reports import LOG
 from manylane.kernels.translate.translator import Translator, builtin, context
 from manylane.kernels.translate.types import INT, Kind
 from manylane.kernels.translate.values import NONE, Value, convert
-from manylane.omp.api import check_declaration, omp
 from manylane.omp.directives import Directive, parse_directive
+from manylane.omp.locks import ALL_HINTS
 from manylane.omp.offload.device import translate_on_device
+from manylane.omp.pragma import check_declaration, omp
 from manylane.omp.translate import markers, tasks, teams, threads
 from manylane.omp.translate.advice import advise
 from manylane.omp.translate.atomics import translate_atomic
@@ -208,6 +210,7 @@ def block(t: HostTranslator, node: ast.With, directive: Directive) -> None:
     check_branches(t.source, node.body, directive.name, is_loop=False)
     region: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
     if directive.name == "critical":
+        _check_hint(t, directive)
         region = markers.critical(t, getattr(directive.find("critical"), "kind", ""))
     elif directive.name == "target data":
         pass
@@ -221,6 +224,14 @@ def block(t: HostTranslator, node: ast.With, directive: Directive) -> None:
         t.frames.pop()
     if not t.scope.reachable and directive.name != "target data":
         t.after_failure(is_certain=True)
+
+
+def _check_hint(t: HostTranslator, directive: Directive) -> None:
+    for clause in directive.each("hint"):
+        with t.at(clause.items[0]):
+            hint = constant_of(t.evaluate(clause.items[0]), "the argument of hint")
+        if hint not in range(ALL_HINTS + 1):
+            clause.refuse(f"{hint!r} is not a hint", "combine the omp_lock_hint_* constants with |")
 
 
 def _standalone(t: HostTranslator, node: ast.With, directive: Directive) -> None:

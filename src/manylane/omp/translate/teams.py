@@ -10,11 +10,22 @@ from manylane.omp.translate.liveness import literal_directive
 from manylane.omp.translate.markers import marked
 
 
+@contextlib.contextmanager
+def _initial_thread(it: Construction, number: str, count: str, hidden_levels: int = 0) -> Leaf:
+    """Let the enclosed code count its levels from 0, as a team of a league."""
+    it.t.unit.leagues += 1
+    try:
+        with it.team(number, count, f"omp_get_level() + {hidden_levels}", "omp_get_active_level()"):
+            yield
+    finally:
+        it.t.unit.leagues -= 1
+
+
 def _target(it: Construction) -> Leaf:
-    if it.leaves[1:]:
-        yield
-    else:
-        with it.construct("team", "target", reduces=False):
+    with contextlib.ExitStack() as stack:
+        if not it.leaves[1:]:
+            stack.enter_context(it.construct("team", "target", reduces=False))
+        with _initial_thread(it, "0", "1"):
             yield
 
 
@@ -35,7 +46,10 @@ def _teams(it: Construction) -> Leaf:
             first, step = "omp_get_thread_num()", "omp_get_num_threads()"
         number = t.declare("long", "team_number")
         t.emit(f"for ({number} = {first}; {number} < {count}; {number} += {step}) {{")
-        with it.team(number, count), contextlib.ExitStack() as team:
+        with (
+            _initial_thread(it, number, count, int(not has_threads)),
+            contextlib.ExitStack() as team,
+        ):
             if not has_threads:
                 team.enter_context(marked(t, "parallel")).numbers("if", 0)
             team.enter_context(it.construct("team", "teams", reduces=True))

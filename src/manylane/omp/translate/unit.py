@@ -63,5 +63,9 @@ class HostUnit(Unit):
     targets: list[Any] = field(default_factory=list)
     threadprivate: dict[int, ThreadPrivate] = field(default_factory=dict)
     uses_devices: bool = False
+    always_calls_back: bool = False
+    """Whether the code needs Python even if there is no device."""
+    leagues: int = 0
+    """How many `target` and `teams` constructs are around the code that is being translated."""
     queries: int = 0
-    """How many calls ask for the number of a thread or a team."""
+    """How many calls ask about threads or teams."""
