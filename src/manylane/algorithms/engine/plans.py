@@ -1,8 +1,8 @@
 """Records the commands of a call, and gives them again for later calls with the same signature.
 
-Working out a call takes a tenth of a millisecond, and replaying it a few microseconds. Each thread
-has plans of its own, so their scratch memory needs no lock. A call whose commands depend on its
-data has no plan, nor has one that uses memory of which the recording was not told.
+Working out a call takes about ten times as long as replaying it. Each thread has plans of its own,
+so their scratch memory needs no lock. A call whose commands depend on its data has no plan, nor has
+one that uses memory of which the recording was not told.
 """
 
 import functools
