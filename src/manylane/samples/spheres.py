@@ -116,7 +116,7 @@ def verify(run: Run, scene: Any, kernels: Kernels) -> None:
     light = np.frombuffer(scene.light.read(), np.float16).reshape(*kernels.size[::-1], 4)
     drawn = light[::-1, :, :3].astype(float)
     if not drawn.any():
-        raise click.ClickException("OpenGL has drawn nothing")
+        raise click.ClickException(f"OpenGL has drawn nothing, and reports {scene.light.ctx.error}")
     lit = drawn + spread(spread(np.maximum(drawn - 1, 0), 1), 0) / 2
     run.verify(scene.picture(), 255 * np.sqrt(1 - np.exp(-1.5 * lit)), 0.03)
 

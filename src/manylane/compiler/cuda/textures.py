@@ -7,7 +7,7 @@ from .. import primitives
 from ..binary import ImageType
 from ..builtins.core import FLOAT, LONG, Kind, Number, Variable, Vector, literal, scope, when
 from ..builtins.images.access import Image
-from ..builtins.images.samplers import Sampler
+from ..builtins.images.samplers import Addressing, Sampler
 from ..ir import Function, Value, types
 from ..ir.types import F32, I64
 
@@ -45,6 +45,8 @@ def read_texture(
         return None
     if not (fetch := _FETCH_FOR.get(argument.type)):
         return None
+    if image.axes == 3 and sampler.addressing == Addressing.MIRRORED_REPEAT:
+        return None  # The hardware's result is outside the tolerance of Khronos's tests.
     if samplers.setdefault(argument.texture, sampler.bits) != sampler.bits:
         return None
 
