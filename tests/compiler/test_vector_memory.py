@@ -402,3 +402,13 @@ def test_short_leaping_loops_prefetch_for_later_tiles():
     a, counts = numbers((5, 256)), numbers(256) % 6
     _, sums = agree(source, (256,), (64,), [a, counts], facts)
     assert (sums == (a * (np.arange(5)[:, None] < counts)).sum(0)).all()
+
+
+@pytest.mark.parametrize("rows", [3, 16])
+def test_many_streams_of_one_buffer_need_no_prefetching(rows):
+    terms = " + ".join(f"a[i + {256 * row}]" for row in range(rows))
+    source = f"""kernel void k(global const int *a, global int *b) {{
+        int i = get_global_id(0); b[i] = {terms}; }}"""
+    facts, a = f"{SMALL} streaming disjoint=0,1", numbers((rows, 256))
+    assert ("llvm.prefetch" in listing(source, f"{facts} local=64")[0]) == (rows == 3)
+    assert (agree(source, (256,), (64,), [a, a[0] * 0], facts)[1] == a.sum(0)).all()

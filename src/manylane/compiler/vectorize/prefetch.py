@@ -21,6 +21,7 @@ _TRIPS_AHEAD = 8
 _ITEMS_AHEAD = 64
 _BYTES_AHEAD = 1024
 _MOST_STREAMS = 24
+_BUSY_STREAMS = 12  # Of one buffer.
 _MOVABLE = (BINARY - DIVISIONS) | CASTS | {"getelementptr"}
 
 
@@ -31,27 +32,39 @@ def insert_prefetches(analysis: Analysis, groups_ahead: int, streamed: frozenset
     or a later tile's if the loop is short. Outside loops it is a later group's. Buffers in
     `streamed` are written around the cache.
     """
-    function, seen = analysis.function, set[Hashable]()
-    if function.calls(PREFETCH):  # The kernel's author knows better.
-        return False
-    for access in function.find("load", "store"):
+    function, count = analysis.function, 0
+    for accesses in _streams(analysis, streamed):
+        # So many independent loads keep the memory busy by themselves.
+        is_busy = sum(each.block not in analysis.flow.loop_of for each in accesses) > _BUSY_STREAMS
+        for access in () if is_busy else accesses:
+            if count >= _MOST_STREAMS:
+                break
+            builder, address = Builder.before(function, access), address_of(access)
+            if _leaps_briefly(analysis, access):
+                ahead = builder.offset(address, _ITEMS_AHEAD * (analysis[address].lane or 0))
+            else:
+                ahead = _moved(
+                    builder, address, _later(builder, analysis, access, groups_ahead), 12
+                )
+            if ahead is not address:
+                count += 1
+                _prefetch(builder, ahead)
+    return count > 0
+
+
+def _streams(analysis: Analysis, streamed: frozenset[Value]) -> list[list[Instruction]]:
+    """Return, for each buffer, the first access of each contiguous stream."""
+    buffers: dict[frozenset[Value], dict[Hashable, Instruction]] = {}
+    for access in analysis.function.find("load", "store"):
         address, size = address_of(access), accessed_type(access).size
         stride = analysis[address].lane
         if space_of(address) != types.GLOBAL or not stride or not size <= stride <= CACHE_LINE:
             continue
-        terms, displacement = linear_form(address, modular=True)
-        stream = terms, round(displacement / (CACHE_LINE + stride))
-        if stream in seen or len(seen) >= _MOST_STREAMS or roots_of(address) <= streamed:
-            continue
-        builder = Builder.before(function, access)
-        if _leaps_briefly(analysis, access):
-            ahead = builder.offset(address, _ITEMS_AHEAD * stride)
-        else:
-            ahead = _moved(builder, address, _later(builder, analysis, access, groups_ahead), 12)
-        if ahead is not address:
-            seen.add(stream)
-            _prefetch(builder, ahead)
-    return bool(seen)
+        if not (roots := frozenset(roots_of(address))) <= streamed:
+            terms, displacement = linear_form(address, modular=True)
+            stream = terms, round(displacement / (CACHE_LINE + stride))
+            buffers.setdefault(roots, {}).setdefault(stream, access)
+    return [list(streams.values()) for streams in buffers.values()]
 
 
 def prefetch_walks(function: Function, loop: Loop) -> bool:
