@@ -58,6 +58,9 @@ struct code {
     struct native_code *native; /* the compiler's output; only during `load` */
     void *handle, *library;     /* the device's own; `handle` is not null once it is loaded */
     unsigned rivals;            /* a bit for each other plan that might be faster */
+    /* Which items a group's number stands for: 0 for the host's groups, else the compiler's name
+     * for another cut. All parts of a launch must run on code with the same. */
+    uint64_t cut;
 };
 
 struct launch {
@@ -65,7 +68,7 @@ struct launch {
     struct routine *routine;
     struct variant *variant;
     _Atomic(struct variant *) heir; /* a hot variant to change to, once that has code */
-    struct code *code; /* set by `command_bind` */
+    struct code *code; /* what it starts on; set by `command_bind` */
     struct grid grid;
     char *arguments; /* aligned to MEMORY_ALIGNMENT */
     size_t arguments_size;

@@ -318,9 +318,13 @@ cl_int variant_bind(struct command *command)
 
 const struct code *variant_code(const struct launch *launch)
 {
-    const struct variant *heir = launch->heir;
-    const struct code *code = heir ? heir->code : NULL;
-    return code ? code : launch->variant->code;
+    const struct variant *choices[] = {launch->heir, launch->variant};
+    for (size_t i = 0; i < LENGTH(choices); i++) {
+        const struct code *code = choices[i] ? choices[i]->code : NULL;
+        if (code && code->cut == launch->code->cut)
+            return code;
+    }
+    return launch->code;
 }
 
 static bool is_quick(const struct variant *variant)
@@ -344,7 +348,9 @@ static void leave_quick(struct launch *launch)
         heir->forerunner = variant;
         launch->heir = heir;
     }
-    if (!heir || (!heir->code && variant->time > LONGEST_WAIT_NANOSECONDS))
+    const struct code *code = heir ? heir->code : NULL;
+    bool is_late = !code && variant->time > LONGEST_WAIT_NANOSECONDS;
+    if (!heir || is_late || (code && code->cut != variant->code->cut))
         variant_improve(variant, TIER_BEST);
 }
 

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#define CPU_KERNEL_ABI 2
+#define CPU_KERNEL_ABI 3
 #define CPU_KERNEL_SYMBOL "manylane_kernel"
 #define CPU_MEMORY_ALIGNMENT 128
 
@@ -35,7 +35,7 @@ struct cpu_kernel {
     void (*run)(const void *arguments, const struct cpu_launch *launch, void *local, void *scratch,
                 uint64_t first, uint64_t end);
 
-    uint64_t rivals; /* as in `struct code` */
+    uint64_t rivals, cut; /* as in `struct code` */
 };
 
 #endif

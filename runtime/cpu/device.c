@@ -43,6 +43,7 @@ static cl_int load(cl_device_id device, cl_context context, struct code *code)
         code->handle = kernel;
         code->library = library;
         code->rivals = (unsigned)kernel->rivals;
+        code->cut = kernel->cut;
         return CL_SUCCESS;
     }
     const char *reason = dlerror();

@@ -80,6 +80,8 @@ void job_bind(struct job *job)
     if (status == CL_SUCCESS && command->operation == OPERATION_LAUNCH) {
         float pace = 0;
         job->racer = race_turn(command->launch.variant, &pace);
+        if (job->racer)
+            command->launch.code = job->racer;
         job->patience = (uint64_t)(PATIENCE * pace * (float)grid_items(&command->launch.grid));
         job->launch.globals = command->launch.globals;
         job->launch.stop = (const void *)&job->status;

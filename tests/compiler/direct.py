@@ -31,7 +31,6 @@ class _Kernel(ctypes.Structure):
         ("abi", ctypes.c_uint64),
         ("scratch_size", ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)),
         ("run", ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4, *[ctypes.c_uint64] * 2)),
-        ("rivals", ctypes.c_uint64),
     )
 
 

@@ -106,6 +106,28 @@ def test_one_long_launch_changes_to_hot_code(tmp_path):
     assert hot.endswith("arg1=10270000")
 
 
+def test_running_launch_keeps_its_groups_though_hot_code_cuts_others(tmp_path):
+    script = """
+        source = '''kernel void k(global volatile int *state, global uchar *visits, int limit) {
+            for (int i = 0; i < limit && !state[0]; i++) ;
+            visits[get_global_id(0) * 4096 + get_global_id(1)]++;
+        }'''
+        (kernel,) = build(context, source).all_kernels()
+        state, visits = np.zeros(1, np.int32), np.zeros(4096 * 4096, np.uint8)
+        buffers = [cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=each)
+                   for each in (state, visits)]
+        running = kernel(queue, (4096, 4096), (64, 1), *buffers, np.int32(10000))
+        queue.flush()
+        while loaded() < 3 and visits.max() < 2:
+            __import__("time").sleep(0.05)
+        state[0] = 1
+        running.wait()
+        assert (visits == 1).all()
+    """
+    _, hot, plain = variants(script, MANYLANE_CACHE_DIR=str(tmp_path))
+    assert "global=" in hot and "global=" not in plain
+
+
 def test_changing_argument_is_not_made_constant(tmp_path):
     script = """
         import itertools

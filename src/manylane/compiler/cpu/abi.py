@@ -9,7 +9,7 @@ from ..variant import Plan
 from .geometry import Geometry
 from .storage import Storage
 
-VERSION = 2
+VERSION = 3
 SYMBOL = "manylane_kernel"
 
 # The 8-byte fields of `struct cpu_launch`, by the primitive that reads each.
@@ -50,9 +50,10 @@ def export_kernel(
     for function in functions:
         function.linkage, function.attributes = "internal", "nounwind"
         kernel.module.functions[function.name] = function
-    bits = constant(I64, sum(1 << n for n, plan in enumerate(Plan) if plan in rivals))
-    fields = (constant(I64, VERSION), *(Global(each.name, VOID, None) for each in functions), bits)
-    type = types.struct(I64, PTR, PTR, I64)
+    bits = sum(1 << n for n, plan in enumerate(Plan) if plan in rivals)
+    entries = (Global(each.name, VOID, None) for each in functions)
+    fields = (constant(I64, VERSION), *entries, constant(I64, bits), constant(I64, geometry.cut))
+    type = types.struct(I64, PTR, PTR, I64, I64)
     descriptor = kernel.module.globals[SYMBOL] = Global(SYMBOL, type, constant(type, fields))
     descriptor.linkage = ""
 

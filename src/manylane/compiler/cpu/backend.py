@@ -96,7 +96,7 @@ def _prepare_for_lanes(kernel: PreparedKernel, rivals: set[Plan]) -> Geometry:
             tune_ragged_walks(kernel.module, loops, kernel.variant.streaming)
         kernel.remarks.append(reason.value)
         rivals.add(Plan.OPPOSITE)
-        return Geometry(1, geometry.local_size)
+        return Geometry(1, geometry.local_size, cut=geometry.cut)
     if loops and kernel.variant.tier is Tier.BEST and request_unrolled_walks(kernel.module, loops):
         kernel.module = llvm.transform(kernel.module, kernel.target, _UNROLL)
         kernel.function = kernel.module.functions[kernel.function.name]

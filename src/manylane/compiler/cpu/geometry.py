@@ -18,6 +18,7 @@ class Geometry:
     axes      the dimension that each loop runs over, innermost first
     fused     whether the loop over dimension 0 goes on through neighbouring groups
     flat      whether the innermost loop runs over linear local ids, as sub-groups may need
+    cut       0 if the groups are the host's, else a number that tells the other cuts apart
     """
 
     lanes: int
@@ -25,6 +26,7 @@ class Geometry:
     axes: tuple[int, ...] = (0, 1, 2)
     fused: bool = False
     flat: bool = False
+    cut: int = 0
 
     @property
     def known_extents(self) -> list[int | None]:

@@ -37,8 +37,9 @@ def choose_geometry(kernel: PreparedKernel) -> Geometry:
     geometry = Geometry(lanes, size, fused=_may_fuse(kernel))
     if geometry.fused and may_regroup(kernel):
         whole = replace(geometry, local_size=kernel.variant.global_size)
-        regroup(kernel, _choose_axes(kernel, whole)[0])
-        geometry = replace(geometry, local_size=(size := kernel.variant.local_size))
+        cut = regroup(kernel, _choose_axes(kernel, whole)[0])
+        size = kernel.variant.local_size
+        geometry = replace(geometry, local_size=size, cut=cut)
     if size:
         geometry = replace(geometry, axes=_choose_axes(kernel, geometry))
     if (width := geometry.known_extents[0]) and width < lanes:

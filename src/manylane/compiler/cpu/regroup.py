@@ -1,6 +1,7 @@
 """Cuts a launch into other groups than the host asked for, if the kernel cannot tell.
 
-The runtime hands out groups by number alone, so any cut into as many groups will do.
+The runtime hands out groups by number alone, so any cut into as many groups will do, as long as
+one launch keeps to one cut.
 """
 
 from dataclasses import replace
@@ -22,8 +23,10 @@ def may_regroup(kernel: PreparedKernel) -> bool:
     return has_rows and not any(kernel.function.calls(id.name) for id in ids)
 
 
-def regroup(kernel: PreparedKernel, axis: int) -> bool:
+def regroup(kernel: PreparedKernel, axis: int) -> int:
     """Make `axis` dimension 0, along which groups follow each other, and give groups some rows.
+
+    Return the `Geometry.cut`.
 
     Before:  c[get_global_id(0) * n + get_global_id(1)] = …    in groups of 256 by 1
     After:   c[get_global_id(1) * n + get_global_id(0)] = …    in groups of 32 by 8
@@ -31,18 +34,18 @@ def regroup(kernel: PreparedKernel, axis: int) -> bool:
     variant = kernel.variant
     assert variant.local_size and variant.global_size
     if axis == 0 and variant.local_size[1] >= _MOST_ROWS // 2:
-        return False
+        return 0
     order = [axis if n == 0 else 0 if n == axis else n for n in range(3)]
     whole = tuple(variant.global_size[n] for n in order)
     local = max(_cuts(whole, prod(variant.local_size)), key=_merit)
-    if axis and local[0] < kernel.target.lanes // 2:
-        return False
+    if local[0] < kernel.target.lanes // 2 if axis else local == variant.local_size:
+        return 0
     calls = [kernel.function.calls(id.name) for id in primitives.GLOBAL_ID]
     for id, old in zip(primitives.GLOBAL_ID, order, strict=True):
         for call in calls[old]:
             call.detail = id.name
     kernel.variant = replace(variant, local_size=local, global_size=whole)
-    return True
+    return sum(part << 16 * n for n, part in enumerate((axis, *local)))
 
 
 def _cuts(whole: Size, items: int) -> list[Size]:
