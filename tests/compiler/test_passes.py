@@ -144,6 +144,26 @@ def test_cycle_with_two_entries_gets_one_and_is_closed():
     assert ret.operands == ret.block.phis
 
 
+def test_loop_that_exits_into_another_is_closed_at_once():
+    function = parse_function("""
+        define i32 @f(i1 %c, i1 %d) {
+        entry:
+          br label %first
+        first:
+          %a = phi i32 [1, %entry], [%next, %first]
+          %next = add i32 %a, 1
+          br i1 %c, label %first, label %second
+        second:
+          br i1 %d, label %second, label %end
+        end:
+          ret i32 %next
+        }""")
+    close_loops(function, Flow(function))
+    verify(function)
+    (ret,) = function.find("ret")
+    assert ret.operands == ret.block.phis
+
+
 def test_masks_cross_blocks_at_full_width():
     function = parse_function("""
         define void @f(<8 x float> %x, ptr %p) {

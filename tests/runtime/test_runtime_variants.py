@@ -70,12 +70,12 @@ def test_facts_are_claimed_only_where_they_hold():
 def test_busy_kernel_improves_and_the_next_process_starts_there(tmp_path):
     script = """
         while loaded() < 3:
-            check(2000, 7)
-        check(2000, 8)
-        check(1999, 7)
+            check(2000, 7, local_size=256)
+        check(2000, 8, local_size=256)
+        check(1999, 7, local_size=256)
         check(2000, 7, size=8192, local_size=256)
     """
-    first = variants(script.replace("7)", "7, local_size=256)"), MANYLANE_CACHE_DIR=str(tmp_path))
+    first = variants(script, MANYLANE_CACHE_DIR=str(tmp_path))
     assert [variant.split()[0] for variant in first] == ["tier=quick", "tier=best", "tier=best"]
     _, hot, plain = first
     assert "global=4096,1,1" in hot and "global=" not in plain

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from .flow import Flow
+from .flow import Flow, Loop
 from .nodes import Block, Function, Instruction, Value, constant
 from .types import Type
 
@@ -86,13 +86,7 @@ def close_loops(function: Function, flow: Flow) -> None:
         exits = set(loop.exits())
         for block in loop.blocks:
             for value in block:
-                outside = [
-                    user
-                    for user in value.users
-                    if user.block not in loop.blocks
-                    and any(place not in loop.blocks for place in places_of_use(user, value))
-                ]
-                if outside:
+                if outside := _users_outside(value, loop):
                     variable = _LeavingLoop(value.type, flow.predecessors, {})
                     variable.exits = exits
                     variable.at_end = {b: value for b in loop.blocks if flow.dominates(block, b)}
@@ -101,6 +95,19 @@ def close_loops(function: Function, flow: Flow) -> None:
         closing.update(phi for block in exits for phi in block.phis)
     added = [phi for phi in function.find("phi") if phi not in before and phi not in closing]
     remove_trivial_phis(added)
+    # An exit may be the header of a loop that is already closed, and its new phis leave that one.
+    new = (phi for phi in function.find("phi") if phi not in before)
+    if any(_users_outside(phi, loop) for phi in new for loop in flow.loops_around(phi.block)):
+        close_loops(function, flow)
+
+
+def _users_outside(value: Instruction, loop: Loop) -> list[Instruction]:
+    return [
+        user
+        for user in value.users
+        if user.block not in loop.blocks
+        and any(place not in loop.blocks for place in places_of_use(user, value))
+    ]
 
 
 def places_of_use(user: Instruction, value: Value) -> list[Block]:
