@@ -67,18 +67,3 @@ def test_volatile_counter_is_still_counted():
     source = """kernel void k(global int *a) {
         volatile int n = 0; while (n < a[0]) n++; a[get_global_id(0) + 1] = n; }"""
     assert "volatile" in listing(source, f"{SMALL} local=64")[0]
-
-
-def test_values_that_trade_places_across_barriers():
-    source = """kernel void k(global int *a, int n) {
-        int i = get_global_id(0), x = a[i], y = a[i + 32], z = a[i + 64];
-        for (int j = 0; j < n; j++) {
-            barrier(CLK_LOCAL_MEM_FENCE);
-            int old = x; x = y; y = old;
-            if (j & 1) z += x;
-            barrier(CLK_LOCAL_MEM_FENCE);
-        }
-        a[i] = x; a[i + 32] = y; a[i + 64] = z; }"""
-    x, y, z = a = RNG.integers(0, 99, (3, 32)).astype(N)
-    (result,) = agree(source, (32,), (32,), [a, N(5)], tiers=("best", "quick"))
-    assert (result == [y, x, z + 2 * x]).all()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from .. import primitives
-from ..ir import Block, Builder, Flow, Function, Global, Instruction, Parameter, Value, constant
+from ..ir import Block, Builder, Flow, Function, Instruction, Parameter, Value, constant
 from ..ir.clone import clone_blocks
 from ..ir.flow import reverse_postorder
 from ..ir.ssa import Variable, close_loops
@@ -91,7 +91,7 @@ class _Cutter:
         storage: Storage,
         flow: Flow,
     ) -> None:
-        self.kernel, self.numbers, self.geometry = kernel, numbers, geometry
+        self.kernel, self.numbers, self.geometry, self.storage = kernel, numbers, geometry, storage
         self.context = Context(kernel, flow, numbers, geometry, storage)
         may_leave = self.context.items_may_leave
         self.alive = storage.reserve(Area.CONTEXT, 1, 1, per_item=True) if may_leave else None
@@ -116,9 +116,9 @@ class _Cutter:
         _merge_definitions(function, builder.block, redefined)
         prune_branches(function)
         merge_blocks(function)
-        _drop_idle_saves(function)
+        _drop_idle_saves(function, self.storage)
         remove_dead_code(function)
-        _sink_loads(function)
+        _sink_loads(function, self.storage)
         return region
 
     def _close(
@@ -175,18 +175,15 @@ def _merge_definitions(function: Function, start: Block, redefined: dict[Value, 
                 variable.rewrite(user, computed)
 
 
-def _drop_idle_saves(function: Function) -> None:
+def _drop_idle_saves(function: Function, storage: Storage) -> None:
     """Delete the stores that put a value back in the array that it was restored from."""
     for store in function.find("store"):
-        value, address = store.operands
-        if not (isinstance(value, Instruction) and _touches_context(value, "load")):
-            continue
-        (array, *others) = roots_of(address)
-        if isinstance(array, Global) and not others and roots_of(address_of(value)) == {array}:
+        source = _context_array(store.operands[0], "load", storage)
+        if source and source is _context_array(store, "store", storage):
             store.erase()
 
 
-def _sink_loads(function: Function) -> None:
+def _sink_loads(function: Function, storage: Storage) -> None:
     """Move the restoring loads down to their first use, so that they hold no register until then.
 
     They stay ahead of the first store to the context, which may reuse their array.
@@ -198,18 +195,20 @@ def _sink_loads(function: Function) -> None:
         anchor.block.insert(load, anchor)
 
     for instruction in function.entry:
-        if instruction is function.entry.last or _touches_context(instruction, "store"):
+        if instruction is function.entry.last or _context_array(instruction, "store", storage):
             for load in waiting.values():
                 place(load, instruction)
             return
         for operand in instruction.operands:
             if operand in waiting:
                 place(waiting.pop(operand), instruction)
-        if _touches_context(instruction, "load"):
+        if _context_array(instruction, "load", storage):
             waiting[instruction] = instruction
 
 
-def _touches_context(instruction: Instruction, opcode: str) -> bool:
-    if instruction.opcode != opcode:
-        return False
-    return any(root.name == Area.CONTEXT.name.lower() for root in roots_of(address_of(instruction)))
+def _context_array(access: Value, opcode: str, storage: Storage) -> Value | None:
+    """Return the array of the context that such an access touches, if any."""
+    if not isinstance(access, Instruction) or access.opcode != opcode:
+        return None
+    roots = roots_of(address_of(access))
+    return next((root for root in roots if storage.holds(Area.CONTEXT, root)), None)

@@ -48,6 +48,11 @@ class Storage:
             self._add(variable, area, size, alignment)
         return variable
 
+    def holds(self, area: Area, value: Value) -> bool:
+        """Tell whether a value stands for one of an area's objects."""
+        place = self.objects.get(value) if isinstance(value, Global) else None
+        return place is not None and place[0] is area
+
     def boundaries(self, builder: Builder, items: Value) -> list[Value]:
         """Return the offset at which each area starts, and then the total size."""
         offsets: list[Value] = [constant(I64, 0)]

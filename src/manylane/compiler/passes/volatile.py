@@ -14,11 +14,10 @@ def free_volatile_constants(function: Function) -> bool:
     changed = False
     for variable in function.find("alloca"):
         users = [user for user in variable.users if not user.callee.startswith("llvm.lifetime")]
-        stores = [user for user in users if user.opcode != "load"]
-        is_assigned_once = [store.opcode for store in stores] == ["store"] and stores[0].operands[
-            0
-        ] is not variable
-        if is_assigned_once and isinstance(variable.element, types.IntType):
+        others = [user for user in users if user.opcode != "load"]
+        if [each.opcode for each in others] != ["store"] or others[0].operands[0] is variable:
+            continue
+        if isinstance(variable.element, types.IntType):
             for access in (user for user in users if "volatile" in user.flags):
                 access.flags, changed = "", True
     return changed
