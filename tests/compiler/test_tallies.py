@@ -16,7 +16,7 @@ def kernel(update, kind="int"):
 
 
 def is_tallied(source, facts=FACTS):
-    return "alloca [1024 x" in listing(source, f"{facts} local=64")[0]
+    return "alloca [1024 x" in listing(source, f"{facts} local=64", options="-cl-std=CL3.0")[0]
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,8 @@ def test_counters_at_fixed_places_that_share_a_slot():
         "atomic_inc(bins + key); keys[i] = bins[key]",
         "atomic_inc(bins + key); atomic_max(bins + key, 7)",
         "atomic_inc(bins + key); while (*(volatile global int *)keys) ;",
+        "atomic_inc(bins + key); mem_fence(CLK_GLOBAL_MEM_FENCE); atomic_inc(keys)",
+        "atomic_fetch_add((global atomic_int *)bins + key, 1)",
         "atomic_xchg(bins + key, i)",
         "atomic_inc(bins + key); keys[i] = *(key & 1 ? bins : keys)",
     ],

@@ -33,7 +33,7 @@ def tally_atomics(kernel: PreparedKernel, groups: Function) -> bool:
         and kernel.variant.small_buffers
         and 0 < len(updates := _blind_updates(groups, parameter)) <= _MOST_UPDATES
     ]
-    if not buffers or _may_wait(groups):
+    if not buffers or _may_signal(groups):
         return False
     for buffer, updates in buffers[:_MOST_BUFFERS]:
         table = _Table(groups, buffer, updates)
@@ -51,9 +51,13 @@ def tally_atomics(kernel: PreparedKernel, groups: Function) -> bool:
     return True
 
 
-def _may_wait(function: Function) -> bool:
-    """Tell whether the kernel might wait for the host, or another kernel, to answer an update."""
-    return any(
+def _may_signal(function: Function) -> bool:
+    """Tell whether the host, or another kernel, may rely on when an update happens.
+
+    A fence, which every order but the relaxed one has, publishes the updates before it. And a
+    kernel that looks at shared variables may be waiting for an answer.
+    """
+    return bool(function.find("fence")) or any(
         access.users
         and (access.ordering or "volatile" in access.flags)
         and space_of(address_of(access)) not in (types.PRIVATE, types.LOCAL)
