@@ -153,4 +153,6 @@ NESTING: dict[Production, float] = {
     _irreducible_loop: 0.4,
     _phase: 7,
     sweeps.sweep: 7,
+    sweeps.block_of_sums: 1,
+    sweeps.sweep_of_records: 2,
 }

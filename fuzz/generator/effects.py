@@ -15,6 +15,7 @@ TALLY_LENGTH = 8
 # The last two tallies hand out tickets and add them up.
 TICKETS = len(COMMUTING) * TALLY_LENGTH
 TALLIES = TICKETS + 2
+BINS = 3000  # `bins` gets one operation in a whole program, so that its updates can be collected.
 INTERLEAVED = "me * {slots} + $0"
 
 
@@ -128,6 +129,15 @@ def _global_atomic(scope: Scope) -> Node | None:
     return statement(f"atomic_{COMMUTING[part]}(&tallies[{part * TALLY_LENGTH} + $0], $1);", *parts)
 
 
+def _bin_atomic(scope: Scope) -> Node | None:
+    if not scope.in_kernel:
+        return None
+    operation = scope.world.bin_operation
+    operation = "sub" if operation == "add" and scope.chance(0.3) else operation
+    at = index_below(scope, scope.random.choice([1, 20, BINS]))
+    return statement(f"atomic_{operation}(&bins[$0], $1);", at, expression(scope, UINT))
+
+
 def _tile_atomic(scope: Scope) -> Node | None:
     tiles = [tile for tile in scope.tiles if tile.access is not Access.READ]
     if not tiles:
@@ -152,5 +162,6 @@ PRODUCTIONS: dict[Callable[[Scope], Node | None], float] = {
     _store_fields: 1,
     _store_from_one: 0.5,
     _global_atomic: 0.8,
+    _bin_atomic: 0.8,
     _tile_atomic: 1.5,
 }

@@ -20,6 +20,8 @@ def random_geometry(random: Random, portable: bool) -> Geometry:
     """Return a launch. Only some devices allow a last group that is not full."""
     local_size = random.choice(LOCAL_SIZES[random.choice([1, 1, 1, 2, 2, 3])])
     groups = [random.choice([1, 2, 3, 5] if axis == 0 else [1, 2]) for axis in range(3)]
+    if local_size[1:] and local_size[1] < 4:
+        groups[1] *= random.choice([1, 2, 4])
     size = [items * count for items, count in zip(local_size, groups, strict=False)]
     left_to_driver = random.random() < 0.15
     if left_to_driver or (not portable and random.random() < 0.25):

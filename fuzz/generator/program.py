@@ -8,7 +8,7 @@ from fuzz.case import Argument, Ballast, Case, Geometry, Scalar
 from fuzz.generator import launches
 from fuzz.generator.control import statements
 from fuzz.generator.datatypes import FLOAT, INT, SCALARS, UINT, ULONG, Type
-from fuzz.generator.effects import update
+from fuzz.generator.effects import COMMUTING, update
 from fuzz.generator.places import element
 from fuzz.generator.scope import Jump, Quantity, Scope, Variable, World
 from fuzz.generator.storage import RECORD, Storage
@@ -65,8 +65,12 @@ def generate(seed: int, portable: bool | None = None, size: int | None = None) -
     portable = (random.random() < 0.6) if portable is None else portable
     size = size or random.choice(SIZES)
     geometry = launches.random_geometry(random, portable)
-    world = World(random, geometry, portable, random.choice([INT, INT, UINT, ULONG]))
+    # A kernel that is written for any groups leaves the compiler free to cut others.
+    is_blind = len(geometry.size) > 1 and random.random() < 0.35
+    known = replace(geometry, local_size=None) if is_blind else geometry
+    world = World(random, known, portable, random.choice([INT, INT, UINT, ULONG]))
     world.types = [UINT, INT, *(_random_type(random) for _ in range(random.randint(0, 3)))]
+    world.bin_operation, world.record_width = random.choice(COMMUTING), random.choice([2, 4, 4, 8])
     helpers = [_helper(world) for _ in range(random.choice([0, 0, 1, 2]))]
 
     storage = Storage(world, launches.id_declarations(geometry, world.index_type, seed % 2 == 0))
@@ -75,7 +79,7 @@ def generate(seed: int, portable: bool | None = None, size: int | None = None) -
     scope = Scope(
         world,
         tuple(storage.variables),
-        tuple(launches.quantities(geometry, world.index_type, scalars)),
+        tuple(launches.quantities(known, world.index_type, scalars)),
         tuple(storage.tiles),
     )
     body = block([*_kernel_body(scope, size), *storage.publish()])

@@ -87,6 +87,8 @@ class World:
     types: list[Type] = field(default_factory=list)
     outputs: list[Output] = field(default_factory=list)
     helpers: dict[str, Type] = field(default_factory=dict)
+    bin_operation: str = "add"
+    record_width: int = 4
     statements_left: int = 0
     emphases: dict[object, float] = field(default_factory=dict)
     _names: Counter[str] = field(default_factory=Counter)

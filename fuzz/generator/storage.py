@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fuzz.case import Argument, Buffer, LocalMemory
 from fuzz.generator.collectives import GLOBAL_FENCE, LOCAL_FENCE
 from fuzz.generator.datatypes import FLOAT, SCALARS, SHORT, UCHAR, UINT, ULONG, Type
-from fuzz.generator.effects import INTERLEAVED, TALLIES
+from fuzz.generator.effects import BINS, INTERLEAVED, TALLIES
 from fuzz.generator.launches import group_count
 from fuzz.generator.places import INPUT_LENGTH
 from fuzz.generator.scope import Output, Tile, Variable, World
@@ -66,8 +66,10 @@ class Storage:
             self.add_buffer(f"in_{type_}", type_, INPUT_LENGTH, "const ")
         self.parameters["edge"] = "global const uint *", Buffer("edge", "u4", count, guarded=True)
         self.add_buffer("stream", UINT, 4 * geometry.items)
+        self.add_buffer("packed", UINT.times(self.world.record_width), geometry.items)
         self.add_buffer("summaries", UINT, 2 * group_count(geometry))
         self.add_buffer("tallies", UINT, TALLIES)
+        self.add_buffer("bins", UINT, BINS)
 
     def add_output(self, type_: Type) -> None:
         """Add a buffer with slots for each work-item, and at times a second pointer to it."""

@@ -7,8 +7,8 @@ from fuzz.generator.datatypes import FLOAT, INT, SHORT, UCHAR, UINT, Bounds
 from fuzz.generator.effects import update
 from fuzz.generator.indices import index_below
 from fuzz.generator.scope import Quantity, Scope
-from fuzz.generator.tree import Node, block, statement, value
-from fuzz.generator.values import convert, wrapping
+from fuzz.generator.tree import Node, block, sealed, statement, value
+from fuzz.generator.values import condition, convert, expression, wrapping
 
 MAX_OUTER_TRIPS = 8
 LONGEST_ROW = 40
@@ -30,6 +30,35 @@ GROUP_ROWS = (
     "{i} = group * {n} + lid; {i} < group * {n} + 3 * lsize + (5 - rounds); {i} += lsize",
 )
 TERMS = ("in_{T}[{i}]", "in_{T}[{i}]", "in_{T}[{i} + 1]", "in_{T}[in_ushort[{i}]]")
+SUMS = """{{
+{T} sums[{n}], folded = 0;
+for (int s = 0; s < {n}; s++) sums[s] = s + $2;
+for (int turn = 0, turns = $3; turn < turns; turn++)
+for (int s = 0; s < {n}; s++)
+sums[s] = sums[{old}] + in_{T}[turn + s / 4] * in_{T}[me + 64 * (s % 4 + turn)];
+for (int s = 0; s < {n}; s++) folded = folded - sums[s] + folded / 2;
+$0 = $1;
+}}"""
+# Most steps treat all fields alike. `$0` is any condition, and `$1` any scalar.
+RECORD_STEPS = (
+    "kept += given;",
+    "kept = kept * $1 + given;",
+    "kept = kept < given ? given - 1 : kept + given;",
+    "if ($0) kept -= given;",
+    "if ($0) break;",
+    "kept.y += $1;",
+    "kept -= given.x;",
+    "given = ({T})(given.hi, given.lo);",
+    "given -= kept;",
+)
+RECORDS = """{{
+{T} kept = packed[me];
+for (int turn = 0, turns = $0; turn < turns; turn++) {{
+{T} given = ((global const {T} *)in_uint)[{at}];
+$1
+}}
+packed[me] = kept;
+}}"""
 
 
 def sweep(scope: Scope) -> Node | None:
@@ -43,7 +72,7 @@ def sweep(scope: Scope) -> Node | None:
     counter = Quantity(name, type_, Bounds(0, COUNTER_LIMIT))
     inner = replace(scope, quantities=(*scope.quantities, counter))
 
-    target = places.element(scope, random.choice([v for v in scope.variables if not v.uniform]))
+    target = _any_variable(scope)
     assert target.type
     element = random.choice([UINT, FLOAT, UCHAR, SHORT, target.type.times(1)])
     term = convert(
@@ -57,3 +86,34 @@ def sweep(scope: Scope) -> Node | None:
     start, length = index_below(scope, START_LIMIT), index_below(scope, LONGEST_ROW)
     opening = f"{{\nconst {type_} start = $0;\nfor ({type_} {header}) {{"
     return statement(f"{opening}\n$2\n}}\n}}", start, length, block(body))
+
+
+def block_of_sums(scope: Scope) -> Node | None:
+    """Keep more sums than there are registers, as a blocked matrix product does."""
+    if not scope.in_kernel or scope.trips > MAX_OUTER_TRIPS:
+        return None
+    random, type_ = scope.random, scope.random.choice([FLOAT, UINT])
+    count, old = random.choice([16, 20, 36]), random.choice(["s", "s", "s ^ 1", "s & ~2"])
+    target = _any_variable(scope)
+    assert target.type
+    result = convert(scope, value(type_, "folded"), target.type)
+    parts = expression(scope.operand(), type_), index_below(scope.same_for_all(), 12)
+    return statement(SUMS.format(T=type_, n=count, old=old), target, result, *parts)
+
+
+def sweep_of_records(scope: Scope) -> Node | None:
+    """Accumulate vectors, which may stay as they lie in memory."""
+    if not scope.in_kernel or scope.trips > MAX_OUTER_TRIPS:
+        return None
+    random, inner, type_ = scope.random, scope.operand(), UINT.times(scope.world.record_width)
+    at = random.choice(["me + 3 * turn", "me + 3 * turn", "in_uchar[me + turn]"])
+    steps = [
+        statement(step.format(T=type_), condition(inner), expression(inner, UINT))
+        for step in random.choices(RECORD_STEPS, k=random.randint(1, 4))
+    ]
+    turns = index_below(scope.same_for_all(scope.chance(0.7)), 6)
+    return sealed(RECORDS.format(T=type_, at=at), turns, block(steps))
+
+
+def _any_variable(scope: Scope) -> Node:
+    return places.element(scope, scope.random.choice([v for v in scope.variables if not v.uniform]))
