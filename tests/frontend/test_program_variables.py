@@ -68,3 +68,17 @@ def test_constructors_run_in_order_before_the_first_kernel(queue):
     kernel = program.k
     assert result_of(queue, kernel, 2) == [12, 24]
     assert result_of(queue, kernel, 2) == [13, 26]
+
+
+def test_variables_may_have_names_beyond_ascii(queue):
+    source = """
+        constant int π[] = {3, 6};
+        int zähler = 5;
+        kernel void k(global int *out) {
+            local int Δ[2];
+            int i = get_local_id(0);
+            Δ[0] = π[i], Δ[1] = zähler++;
+            out[0] = Δ[i], out[1] = Δ[i + 1];
+        }"""
+    (kernel,) = build(queue.context, source, "-cl-std=CL2.0").all_kernels()
+    assert [result_of(queue, kernel, 2) for _ in range(2)] == [[3, 5], [3, 6]]

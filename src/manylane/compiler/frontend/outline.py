@@ -114,7 +114,7 @@ class Outline:
 
     def variable_size(self, variable: Symbol) -> int:
         """Give the bytes that a variable takes."""
-        value_type = self._variables[variable.name].global_value_type
+        value_type = self._variables[unescape(variable.name)].global_value_type
         return int(self._layout.get_abi_size(value_type))
 
     def type_sizes(self, types: Iterable[str]) -> dict[str, int]:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import llvmlite.binding as llvm
 
 from manylane.compiler.binary import INITIALISER, VARIABLE_PREFIX
-from manylane.compiler.frontend.outline import Outline, Symbol
+from manylane.compiler.frontend.outline import Outline, Symbol, unescape
 
 _CONSTRUCTORS = "llvm.global_ctors"
 _MUTABLE = re.compile(r"[\w ]*addrspace\(1\) global ")
@@ -62,7 +62,7 @@ def gather_variables(outline: Outline) -> Block | None:
     text = outline.text_with(replacements).replace("internal spir_kernel ", "internal spir_func ")
     module = llvm.parse_assembly(text + kernel, llvm.create_context())
     for name, offset in offsets.items():
-        module.get_global_variable(name).name = f"{VARIABLE_PREFIX}{offset}"
+        module.get_global_variable(unescape(name)).name = f"{VARIABLE_PREFIX}{offset}"
     return Block(module.as_bitcode(), max(end, 1))
 
 
