@@ -189,6 +189,13 @@ def test_vector_operand_of_inline_ptx_is_refused(ptx_of):
         ptx_of('kernel void k(int2 x) { asm volatile("// %0" :: "r"(x)); }')
 
 
+@pytest.mark.parametrize("name", ["WARP_SZ", "$local"])
+def test_a_kernel_whose_name_is_taken_gets_another(ptx_of, name):
+    ptx = ptx_of(f"kernel void {name}(local int *a, global int *b) {{ *b = *a; }}")
+    assert f"// entry {name}$\n" in ptx
+    assert f".entry {name}$(" in ptx
+
+
 def test_old_architecture_is_refused(ptx_of):
     with pytest.raises(CompileError, match="sm_61 is too old"):
         ptx_of("kernel void k() {}", target="sm_61")

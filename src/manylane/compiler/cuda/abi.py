@@ -16,6 +16,8 @@ INVERSE_SHIFT = 20
 
 _BUFFER_ALIGNMENT = 128
 _PARAMETER_ALIGNMENT = 16
+_LOCAL_AREA = "$local"
+_RESERVED_NAMES = ("_", "$", "WARP_SZ", "function_name", "inlined_at", _LOCAL_AREA)
 _POINTER = types.pointer(types.GLOBAL)
 _FIELDS: dict[str, Type] = {
     "global_size": types.array(I64, 3),
@@ -116,11 +118,11 @@ def _argument(
 
 
 def _local_area(module: Module) -> Global:
-    area = Global("$local", types.array(I8, 0), None, types.LOCAL, False, _BUFFER_ALIGNMENT)
+    area = Global(_LOCAL_AREA, types.array(I8, 0), None, types.LOCAL, False, _BUFFER_ALIGNMENT)
     return module.globals.setdefault(area.name, area)
 
 
 def _entry_name(name: str) -> str:
     """Return the kernel's own name, for profilers to show, if PTX can spell it."""
     plain = re.sub(r"[^A-Za-z0-9_]", "$", name)[:1000]
-    return plain + "$" if plain in ("_", "$", "WARP_SZ", "function_name", "inlined_at") else plain
+    return plain + "$" if plain in _RESERVED_NAMES else plain
