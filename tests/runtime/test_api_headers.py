@@ -55,7 +55,7 @@ def test_layouts_are_khronos(tmp_path):
         "cl_buffer_region": ["size"],
         "cl_name_version": ["name"],
         **{f"cl_{scalar}3": ["z", "hi"] for scalar in ("char", "half", "float", "double")},
-        **{f"cl_{scalar}16": ["sB", "hi"] for scalar in ("uchar", "short", "int", "ulong")},
+        **{f"cl_{scalar}16": ["sB", "sb", "hi"] for scalar in ("uchar", "short", "int", "ulong")},
     }
     prints = "".join(
         f'printf("%zu %zu %zu\\n", sizeof({name}), _Alignof({name}), offsetof({name}, {field}));'

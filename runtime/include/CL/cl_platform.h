@@ -32,7 +32,7 @@
     CL_VECTOR_(type, 4, type##2, CL_NAMES_(type, x, y, z, w) CL_NAMES_(type, s0, s1, s2, s3));     \
     CL_VECTOR_(type, 8, type##4, CL_NAMES_(type, x, y, z, w)                                       \
                CL_NAMES_(type, s0, s1, s2, s3, s4, s5, s6, s7));                                   \
-    CL_VECTOR_(type, 16, type##8, CL_NAMES_(type, x, y, z, w)                                      \
+    CL_VECTOR_(type, 16, type##8, CL_NAMES_(type, x, y, z, w, gap_[6], sa, sb, sc, sd, se, sf)     \
                CL_NAMES_(type, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, sA, sB, sC, sD, sE, sF));   \
     typedef type##4 type##3
 
