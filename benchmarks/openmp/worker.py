@@ -25,7 +25,7 @@ def _matrices(random: np.random.Generator, n: int = 500) -> list[Any]:
     return [np.zeros((n, n)), random.random((n, n)), random.random((n, n)), n]
 
 
-# Each program's arguments. It leaves its result in the first.
+# Each program's arguments. Only the first needs restoring between runs.
 INPUTS: dict[str, Callable[[np.random.Generator], list[Any]]] = {
     "pi": lambda _: [np.zeros(1), 50_000_000],
     "saxpy": lambda r: [*(r.random(n, np.float32) for n in (10**6, 10**6, 100)), 10**6, 100],
@@ -37,6 +37,8 @@ INPUTS: dict[str, Callable[[np.random.Generator], list[Any]]] = {
     "sparse": _sparse,
     "task_sort": lambda r: [r.random(500_000), np.zeros(500_000), 500_000],
 }
+# The arguments that hold results, where that is not just the first.
+_RESULTS = {"jacobi": (0, 2)}
 
 
 def _load(path: str) -> Callable[[str], Callable[..., Any]]:
@@ -51,18 +53,19 @@ def _load(path: str) -> Callable[[str], Callable[..., Any]]:
 
 
 def main(path: str, results: str, seconds: str, *names: str) -> None:
-    """Save each program's result, and the best of its times."""
+    """Save the best of each program's times, and the results of its last run."""
     find, saved = _load(path), dict[str, Any]()
     for name in names:
         program, arguments = find(name), INPUTS[name](np.random.default_rng(0))
         start = arguments[0].copy()
         program(*arguments)
-        saved[name], times = arguments[0].copy(), list[float]()
+        times: list[float] = []
         while len(times) < 3 or sum(times) < float(seconds):
             arguments[0][...] = start
             before = time.perf_counter()
             program(*arguments)
             times.append(time.perf_counter() - before)
+        saved[name] = np.concatenate([arguments[at].ravel() for at in _RESULTS.get(name, (0,))])
         saved[f"{name} seconds"] = min(times)
     np.savez(results, **saved)
 

@@ -51,8 +51,9 @@ def cases(scale: float) -> Iterator[Case]:
     yield Case("saxpy", line(n), [Single(2.5), uniform(n), uniform(n)], lambda *a: (n, *a))
 
     n = size(2**21, 1, GROUP)
-    market = [uniform(n, 5, 50), uniform(n, 5, 100), uniform(n, 0.25, 10), zeros(n), zeros(n)]
-    yield Case("black_scholes", line(n), [*market, Single(0.02), Single(0.3)], lambda *a: (*a, n))
+    market: list[Any] = [uniform(n, 5, 50), uniform(n, 5, 100), uniform(n, 0.25, 10)]
+    market += zeros(n), zeros(n), Single(0.02), Single(0.3)
+    yield Case("black_scholes", line(n), market, lambda *a: (*a, n), lambda a: np.stack(a[-2:]))
 
     n = size(1024, 2, TILE)
     view = [zeros((n, n), np.int32), Single(-2), Single(-1.25), Single(2.5 / n), 256]
