@@ -11,13 +11,11 @@ from textwrap import shorten
 from benchmarks import tables
 from benchmarks.catalogue import CASE_SETS
 from benchmarks.chart import chart
-from benchmarks.contender import Contender, RequestError
+from benchmarks.contender import CACHE_VARIABLES, Contender, RequestError
 from benchmarks.figures import LIMITS, OVERHEADS
 from benchmarks.options import parse_options
 from benchmarks.results import Results, Row
 from benchmarks.runner import Runner
-
-CACHE_VARIABLES = ("XDG_CACHE_HOME", "MANYLANE_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 
 
 def find_peers(options: argparse.Namespace) -> list[str]:

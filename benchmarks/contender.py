@@ -13,6 +13,7 @@ from typing import Any
 
 SYSTEM_VENDORS = "/etc/OpenCL/vendors"
 ROOT = Path(__file__).resolve().parent.parent
+CACHE_VARIABLES = ("XDG_CACHE_HOME", "MANYLANE_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 # No caching in the binding, and no idle BLAS threads competing with the device.
 WORKER_ENVIRONMENT = {"PYOPENCL_NO_CACHE": "1", "OPENBLAS_NUM_THREADS": "1"}
 

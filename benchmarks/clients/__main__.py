@@ -12,8 +12,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from benchmarks.__main__ import CACHE_VARIABLES
-from benchmarks.contender import WORKER_ENVIRONMENT
+from benchmarks.contender import CACHE_VARIABLES, WORKER_ENVIRONMENT
 from manylane.cli.places import require_driver
 from manylane.cli.vendors import as_setting, is_manylane, other_drivers, write_icd
 

@@ -48,7 +48,7 @@ def time_loop(loops: ctypes.CDLL, name: str, scale: int, threads: int) -> float:
 
 
 def time_kernel(scratch: str, name: str, scale: int, threads: int, copies: int = 1) -> float:
-    """Return the time a launch of the best variant, in one process or shared among several."""
+    """Return the best time of a launch in one process, or at the joint rate of several."""
     environment = {"MANYLANE_THREADS": str(threads), "MANYLANE_CACHE_DIR": scratch}
     loaded = threading.Barrier(copies, timeout=60 + 5 * scale)
 
