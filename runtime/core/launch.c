@@ -12,6 +12,9 @@
 #define WIDEST_ROW 256
 #define MOST_ROWS 8
 #define GROUPS_FOR_EACH_UNIT 4
+#define BLOCK_WIDTH 64
+#define BLOCK_HEIGHT 32
+#define BLOCKS_FOR_EACH_UNIT 16
 
 size_t kernel_group_limit(cl_kernel kernel, cl_device_id device)
 {
@@ -33,11 +36,29 @@ static size_t widest_divisor(size_t size, size_t limit)
     return 1;
 }
 
+/* Kernels walk memory along either dimension, and a CPU's lanes need room along that one. */
+static bool choose_blocks(cl_device_id device, size_t limit, struct grid *grid)
+{
+    const size_t *global = grid->global;
+    size_t blocks = (size_t)device->facts.compute_units * BLOCKS_FOR_EACH_UNIT;
+    size_t budget = SMALLER(SMALLER(limit, grid_items(grid) / blocks), BLOCK_WIDTH * BLOCK_HEIGHT);
+    size_t width = global[0] % BLOCK_WIDTH ? widest_divisor(global[0], WIDEST_ROW) : BLOCK_WIDTH;
+    size_t height = BLOCK_HEIGHT;
+    while (height && (width * height > budget || global[1] % height))
+        height -= MOST_ROWS;
+    if (!height)
+        return false;
+    memcpy(grid->local, (size_t[]){width, height, 1}, sizeof grid->local);
+    return true;
+}
+
 static void choose_groups(cl_device_id device, size_t limit, bool uniform, struct grid *grid)
 {
     const size_t *global = grid->global;
     size_t *local = grid->local, lanes = LARGER(device->facts.sub_group_size, 16);
     bool on_cpu = device->place == HOST_PLACE;
+    if (on_cpu && choose_blocks(device, limit, grid))
+        return;
 
     /* A power of two, so that similar launches share a variant. */
     size_t budget = on_cpu ? MOST_ITEMS_ON_CPU : MOST_ITEMS_ON_GPU;

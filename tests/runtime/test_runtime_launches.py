@@ -40,6 +40,15 @@ def test_chosen_groups_fill_whole_vectors(queue, visit):
     assert local.prod() >= 128
 
 
+@pytest.mark.parametrize("size", [(2048, 2048), (1920, 1080), (1000, 1000), (128, 128, 128)])
+def test_chosen_groups_leave_room_for_lanes_along_rows_or_columns(queue, visit, size):
+    local, visits = np.zeros(3, np.int32), np.zeros(np.prod(size), np.int32)
+    launch(queue, visit, size, visits, local)
+    assert (visits == 1).all()
+    assert local[0] >= 32
+    assert local[1] % 8 == 0
+
+
 def test_groups_need_not_be_uniform_in_opencl_c_3(queue):
     source = "kernel void k(global int *out) { out[get_global_id(0)] = get_local_size(0); }"
     out = np.zeros(10, np.int32)
