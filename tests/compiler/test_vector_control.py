@@ -257,3 +257,15 @@ def test_block_that_every_lane_enters_runs_unmasked(limit):
     a, b = np.arange(limit + 1, dtype=np.float32), np.zeros(65 + limit, np.float32)
     _, b = agree(source, (64,), (64,), [a, b, np.int32(limit)], targets=TARGETS)
     assert list(b) == [*2 * a[:-1], *[-1] * (64 - limit), *2 * a[:-1], 0]
+
+
+def test_uniform_loop_ends_though_its_latch_is_reached_under_a_mask():
+    source = """kernel void k(global int *a, global int *b, global const int *steps, int n) {
+        int i = get_global_id(0);
+        for (int k = 0;; k++) {
+            if (steps[k]) { if (k >= n) break; b[i] += k; }
+            else if (a[i] > k) a[i] -= 1;
+        } }"""
+    arguments = [DATA[:64], np.zeros(64, N), N([0, 1, 0, 0, 1, 1, 0, 1]), N(6)]
+    _, b, _ = agree(source, (64,), (64,), arguments, tiers=BOTH)
+    assert (b == 1 + 4 + 5).all()

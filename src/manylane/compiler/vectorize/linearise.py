@@ -307,7 +307,7 @@ class _Lineariser:
             if stragglers:
                 repeats = has_more_than(packets, self._lanes(again)[0], stragglers)
             else:
-                repeats = self._is_occupied(again, state.mask) if is_divergent else again.taken
+                repeats = self._is_occupied(again, state.mask)
         self._close_phis(state, again, with_mask=is_divergent)
         for target in exits:
             self._close_phis(left[target], pending[target], with_mask=True)
