@@ -412,3 +412,12 @@ def test_many_streams_of_one_buffer_need_no_prefetching(rows):
     facts, a = f"{SMALL} streaming disjoint=0,1", numbers((rows, 256))
     assert ("llvm.prefetch" in listing(source, f"{facts} local=64")[0]) == (rows == 3)
     assert (agree(source, (256,), (64,), [a, a[0] * 0], facts)[1] == a.sum(0)).all()
+
+
+@pytest.mark.parametrize("factor", [2**32 - 1, 2**32 + 1])
+def test_step_that_is_short_only_in_its_low_half_is_not_predicted(factor):
+    source = f"""kernel void k(global ulong *b, uint base, ulong n) {{
+        uint i = get_global_id(0) + base; b[get_global_id(0)] = i * {factor}ul / n; }}"""
+    arguments = [np.zeros(256, np.uint64), np.uint32(5), np.uint64(100003)]
+    (b,) = agree(source, (256,), (64,), arguments)
+    assert b.tolist() == [i * factor // 100003 for i in range(5, 261)]

@@ -14,6 +14,9 @@ from .tile import FIRST, INDEX, Tile
 
 ONE_QUOTIENT = "quotient"
 
+SHORT_STEP = 1 << 16
+"""A tested value's steps must be less, so that it cannot wrap twice within a tile."""
+
 _Known = dict[str | Value, Value]
 
 

@@ -3,7 +3,7 @@
 from ..ir import Builder, Instruction, Loop, Value, types
 from ..ir.clone import clone_blocks
 from .analysis import Analysis
-from .assumptions import Assumption
+from .assumptions import SHORT_STEP, Assumption
 from .predict import as_assumption
 from .tile import Tile, first_of
 
@@ -45,7 +45,7 @@ def repeat_test(analysis: Analysis, loop: Loop) -> Assumption | None:
         shape = analysis[test.value]
         is_exact = shape.is_affine and None not in shape[:3] and not shape.wraps
         is_short = (
-            all(abs(step or 0) < 1 << 16 for step in shape[:3]) and test.value.type.bits >= 32
+            all(abs(step or 0) < SHORT_STEP for step in shape[:3]) and test.value.type.bits >= 32
         )
         is_number = isinstance(test.value.type, types.IntType) and test.predicate != "eq"
         if is_exact and is_short and is_number and analysis[test.bound].is_uniform:

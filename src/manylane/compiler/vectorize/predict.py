@@ -14,7 +14,7 @@ from ..ir.types import I1
 from ..passes.cleanup import has_effect, merge_blocks, prune_branches, remove_dead_code
 from ..primitives import GROUP_ID
 from .analysis import Analysis
-from .assumptions import ONE_QUOTIENT, Assumption
+from .assumptions import ONE_QUOTIENT, SHORT_STEP, Assumption
 from .tile import INDEX, first_of
 
 _NEGATED = {"eq": "ne", "lt": "ge", "le": "gt"}
@@ -22,7 +22,6 @@ _NEGATED |= {second: first for first, second in _NEGATED.items()}
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 _CLAMPS = {"llvm.smin": "sle", "llvm.smax": "sge", "llvm.umin": "ule", "llvm.umax": "uge"}
 _SPECULABLE = (BINARY - DIVISIONS) | CASTS | {"icmp", "select", "getelementptr", "freeze"}
-_KEEP_WRAPPING = frozenset({"sext", "zext", "add", "sub", "mul", "shl"})
 _NEAR_ZERO = 64
 _SHORTEST_ROW = 128
 _DEEPEST = 32
@@ -110,8 +109,8 @@ class _Predictor:
             is_early = instruction.opcode in _SPECULABLE or _is_guarded_quotient(instruction)
         inputs = [each for each in instruction.operands if isinstance(each, Instruction)]
         depth = 1 + max((self.depth.get(each, _DEEPEST) for each in inputs), default=0)
-        is_exact = all(step is not None and abs(step) < 1 << 16 for step in shape[:3])
-        is_checkable = not shape.wraps or instruction.opcode in _KEEP_WRAPPING
+        is_exact = all(step is not None and abs(step) < SHORT_STEP for step in shape[:3])
+        is_checkable = not shape.wraps or _keeps_whole_steps(instruction)
         if is_early and is_exact and is_checkable and depth < _DEEPEST:
             self.depth[instruction] = depth
             if any(callee == id.name for id in GROUP_ID) or not self.by_group.isdisjoint(inputs):
@@ -218,6 +217,16 @@ class _Predictor:
         flow = self.analysis.flow
         others = (each for each in flow.predecessors[target] if each is not source)
         return self.weights[target] if all(flow.dominates(target, each) for each in others) else 0
+
+
+def _keeps_whole_steps(instruction: Instruction) -> bool:
+    """Tell whether short steps that hold modulo 2^32 are exact wherever no extension wraps.
+
+    A large factor, such as 2^32 - 1, makes a long step that only looks short.
+    """
+    if instruction.opcode == "mul":
+        return abs(as_integer(instruction.operands[1]) or 0) < SHORT_STEP
+    return instruction.opcode in ("sext", "zext", "add", "sub", "shl")
 
 
 def _divisor_of(instruction: Instruction) -> Value | None:
