@@ -38,3 +38,18 @@ def test_value_from_before_a_barrier_may_be_bound_for_a_constant_address():
         a[31 - i] = x; }"""
     (a,) = agree(source, (32,), (32,), [np.arange(32, dtype=N)])
     assert (a == np.arange(32)[::-1]).all()
+
+
+def test_pointer_from_before_a_barrier_still_points_into_its_array():
+    source = """kernel void k(global int *places, int n) {
+        local int pairs[256];
+        int i = get_local_id(0), place = places[i], sum = 0;
+        for (int j = i; j < 256; j += 32) pairs[j] = j;
+        for (local int *p = pairs + 2 * i; n > 0; n--, p += 64, place += 64) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            int first = p[0]; pairs[place] = -1; sum += first * p[1];
+        }
+        places[i] = sum; }"""
+    evens = 2 * np.arange(32, dtype=N)
+    (sums,) = agree(source, (32,), (32,), [evens + 1, N(4)], tiers=("best", "quick"))
+    assert (sums == -sum(evens + start for start in range(0, 256, 64))).all()

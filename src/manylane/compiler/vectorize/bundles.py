@@ -9,6 +9,7 @@ from ..passes.pointers import accessed_type, address_of, may_overlap, roots_of
 from .addresses import is_small, keeps_stride, linear_form
 from .analysis import Analysis
 from .packets import Mask, Packets
+from .tile import without_promise
 
 _LONGEST_RECORD = 16
 _MOST_OPEN = 24  # Each access is compared with this many bundles at most.
@@ -69,7 +70,9 @@ def _movable_together(packets: Packets, block: Block) -> Iterator[_Candidates]:
         if not scatters and not growing:
             continue
         address, size = address_of(instruction), accessed_type(instruction).size
-        roots, (terms, offset) = roots_of(address), linear_form(address, is_small(packets, address))
+        # A pointer that has crossed a barrier is no object of its own, as a primitive's would be.
+        roots = set(map(without_promise, roots_of(address)))
+        terms, offset = linear_form(address, is_small(packets, address))
         key = (terms, size, offset % size), is_store
         for other_key, other in list(growing.items()):
             if other_key[0] == key[0]:

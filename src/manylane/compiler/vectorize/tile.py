@@ -6,7 +6,7 @@ registers. Several packets hide latency, and share whatever does not depend on r
 
 from dataclasses import dataclass
 
-from ..ir import Builder, Value, constant
+from ..ir import Builder, Instruction, Value, constant
 from ..ir.types import I1, I32, I64
 from ..primitives import PREFIX, define
 
@@ -47,6 +47,13 @@ def assume_strided(builder: Builder, value: Value, stride: int, wraps: bool, by_
     """Return the value, with a promise about its shape that the analysis could not see."""
     facts = constant(I64, stride), constant(I1, wraps), constant(I1, by_row)
     return builder.call(STRIDED, value.type, value, *facts)
+
+
+def without_promise(value: Value) -> Value:
+    """Return what `assume_strided` was given, or any other value as it is."""
+    if isinstance(value, Instruction) and value.callee == STRIDED:
+        return value.operands[0]
+    return value
 
 
 def first_of(builder: Builder, value: Value) -> Value:
