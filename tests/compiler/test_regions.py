@@ -53,3 +53,15 @@ def test_pointer_from_before_a_barrier_still_points_into_its_array():
     evens = 2 * np.arange(32, dtype=N)
     (sums,) = agree(source, (32,), (32,), [evens + 1, N(4)], tiers=("best", "quick"))
     assert (sums == -sum(evens + start for start in range(0, 256, 64))).all()
+
+
+def test_private_array_that_outlives_a_barrier_keeps_a_large_alignment():
+    source = """kernel void k(global ulong *addresses) {
+        local int ids[32];
+        int i = get_local_id(0), own[4] __attribute__((aligned(1024)));
+        ids[i] = i; barrier(CLK_LOCAL_MEM_FENCE);
+        addresses[ids[31 - i]] = (ulong)own; }"""
+    addresses = np.zeros(32, np.uint64)
+    execute(source, (32,), (32,), [addresses])
+    assert len(set(addresses)) == 32
+    assert not (addresses % 1024).any()

@@ -41,9 +41,10 @@ class Storage:
         """Return an object of `size` bytes, or with that many for each item of a padded group."""
         variable = Global(area.name.lower(), types.array(types.I8, size), None, is_constant=False)
         if per_item:
-            extent = self.extents[area]
+            extent, variable.align = self.extents[area], alignment
             start = round_up(extent.per_item, min(alignment, ALIGNMENT))
-            self.objects[variable], extent.per_item = (area, start, True), start + size
+            self.objects[variable] = area, start, True
+            extent.per_item = start + size + _slack(alignment)
         else:
             self._add(variable, area, size, alignment)
         return variable
@@ -83,8 +84,13 @@ class Storage:
         variable.align = alignment
         start = round_up(extent.fixed, ALIGNMENT if size >= 64 else min(alignment, ALIGNMENT))
         self.objects[variable] = area, start, False
-        extent.fixed = start + size + max(alignment - ALIGNMENT, 0)
+        extent.fixed = start + size + _slack(alignment)
 
     @staticmethod
     def _fixed_size(extent: _Extent) -> int:
         return round_up(extent.fixed, ALIGNMENT)
+
+
+def _slack(alignment: int) -> int:
+    """Return how far `place` may move an object that wants more alignment than the areas have."""
+    return max(alignment - ALIGNMENT, 0)
