@@ -421,3 +421,12 @@ def test_step_that_is_short_only_in_its_low_half_is_not_predicted(factor):
     arguments = [np.zeros(256, np.uint64), np.uint32(5), np.uint64(100003)]
     (b,) = agree(source, (256,), (64,), arguments)
     assert b.tolist() == [i * factor // 100003 for i in range(5, 261)]
+
+
+@pytest.mark.parametrize("space", ["global", "constant"])
+def test_shorts_are_gathered_from_an_odd_address(space):
+    source = f"""kernel void k({space} short *a, global int *b, int n) {{
+        int i = get_global_id(0); b[i] = a[(i + 3) % n]; }}"""
+    a, b = numbers(15, np.uint8)[1:].view(np.int16), np.zeros(64, N)
+    execute(source, (64,), (64,), [a, b, N(7)], f"{SMALL} local=64")
+    assert (b == a[(np.arange(64) + 3) % 7]).all()

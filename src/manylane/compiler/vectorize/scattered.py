@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..ir import Instruction, Type, Value, constant, types
+from ..ir import Global, Instruction, Type, Value, constant, types
 from ..ir.types import I32, I64, VOID
-from ..passes.pointers import space_of
+from ..passes.pointers import roots_of, space_of
 from ..variant import Tier
 from .addresses import SplitAddress, all_addresses, first_lane, harmless_address, split_address
 from .lanes import spill
@@ -20,9 +20,7 @@ def gather(packets: Packets, load: Instruction, packet: int, lanes: Value) -> Va
     split = split_address(packets, address)
     if split and _prefers_loads(packets, load):
         return _load_each(packets, load.type, split, packet, lanes)
-    is_aligned = packets.setting.variant.aligned or space_of(address) != types.GLOBAL
-    is_narrow = load.type.bits == 8 or (load.type.bits == 16 and load.align >= 2 and is_aligned)
-    if split and is_narrow and packets.setting.target.lanes >= 8:
+    if split and _lies_within_a_word(packets, load) and packets.setting.target.lanes >= 8:
         offsets = builder.mul(split.offsets(packet), split.element.size)
         return _gather_narrow(packets, load.type, split.base_in(packet), offsets, lanes)
     addresses = all_addresses(packets, address, packet)
@@ -34,6 +32,18 @@ def _prefers_loads(packets: Packets, load: Instruction) -> bool:
     setting, gathers = packets.setting, packets.shapes.gathers
     is_short = len(gathers) <= _MOST_EXPANDED.get(setting.variant.tier, 0)
     return load in gathers and is_short and not setting.target.has_masks
+
+
+def _lies_within_a_word(packets: Packets, load: Instruction) -> bool:
+    """A short does if it is aligned, which one in the host's own memory need not be."""
+    if load.type.bits != 16 or load.align < 2:
+        return load.type.bits == 8
+    (address,) = load.operands
+    return (
+        packets.setting.variant.aligned
+        or space_of(address) in (types.PRIVATE, types.LOCAL)
+        or all(isinstance(root, Global) for root in roots_of(address))
+    )
 
 
 def _load_each(
