@@ -269,3 +269,13 @@ def test_uniform_loop_ends_though_its_latch_is_reached_under_a_mask():
     arguments = [DATA[:64], np.zeros(64, N), N([0, 1, 0, 0, 1, 1, 0, 1]), N(6)]
     _, b, _ = agree(source, (64,), (64,), arguments, tiers=BOTH)
     assert (b == 1 + 4 + 5).all()
+
+
+def test_overflow_test_on_vectors_runs_in_lanes():
+    source = """kernel void k(global const uint2 *a, global int2 *b) {
+        int i = get_global_id(0); uint2 x = a[i] | 1u, y = a[i + 64];
+        b[i] = x * y / x != y; }"""
+    assert "16 lanes" in listing(source, f"{SMALL} local=64")[1]
+    a = DATA[:256].reshape(128, 2).astype(np.uint32) * 3000
+    _, b = agree(source, (64,), (64,), [a, np.zeros((64, 2), N)])
+    assert (-b == ((a[:64] | 1).astype(np.uint64) * a[64:] >= 2**32)).all()

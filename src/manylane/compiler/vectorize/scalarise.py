@@ -35,9 +35,21 @@ def _leaves(type: Type, offset: int = 0) -> Iterator[tuple[Type, int]]:
     if not isinstance(type, _COMPOSITE):
         yield type, offset
         return
-    for index in range(len(type.fields) if isinstance(type, types.StructType) else type.count):
+    for index in _indices(type):
         member, start = types.member(type, index)
         yield from _leaves(member, offset + start)
+
+
+def _indices(type: types.VectorType | types.ArrayType | types.StructType) -> range:
+    return range(len(type.fields) if isinstance(type, types.StructType) else type.count)
+
+
+def _take_apart(builder: Builder, value: Value) -> list[Value]:
+    """Extract the scalars of a value that stays whole."""
+    if not isinstance(value.type, _COMPOSITE):
+        return [value]
+    take = builder.extract if isinstance(value.type, types.VectorType) else builder.field
+    return [leaf for n in _indices(value.type) for leaf in _take_apart(builder, take(value, n))]
 
 
 def _leaf_range(type: Type, path: tuple[int, ...]) -> slice:
@@ -99,14 +111,15 @@ class _Scalariser:
             builder = Builder.after(self.function, value)
         else:
             builder = Builder.at_start(self.function)
-        take = builder.extract if isinstance(type, types.VectorType) else builder.field
-        self.elements[value] = [take(value, n) for n, _ in enumerate(_leaves(type))]
+        self.elements[value] = _take_apart(builder, value)
         return self.elements[value]
 
     def _split(self, instruction: Instruction) -> list[Value] | None:
         opcode, callee = instruction.opcode, instruction.callee
         if opcode in _LANEWISE or (callee in ELEMENTWISE and instruction.type.lanes > 1):
             return self._lanewise(instruction)
+        if callee.endswith(".with.overflow") and instruction.operands[0].type.lanes > 1:
+            return self._checked(instruction)
         if callee.startswith(_REDUCE):
             return [self._reduce(instruction)]
         method: Callable[[Instruction], list[Value]] | None = getattr(self, f"_{opcode}", None)
@@ -118,6 +131,13 @@ class _Scalariser:
             self.builder.insert(instruction.copy([each[n % len(each)] for each in operands], type))
             for n, (type, _) in enumerate(_leaves(instruction.type))
         ]
+
+    def _checked(self, call: Instruction) -> list[Value]:
+        """Return the results of arithmetic that reports overflow, and then the reports."""
+        pair = types.struct(call.operands[0].type.scalar, types.I1)
+        lanes = zip(*map(self._of, call.operands), strict=True)
+        pairs = [self.builder.insert(call.copy(operands, pair)) for operands in lanes]
+        return [self.builder.field(each, n) for n in range(2) for each in pairs]
 
     def _reduce(self, call: Instruction) -> Value:
         name = call.callee.removeprefix(_REDUCE)
