@@ -279,3 +279,18 @@ def test_overflow_test_on_vectors_runs_in_lanes():
     a = DATA[:256].reshape(128, 2).astype(np.uint32) * 3000
     _, b = agree(source, (64,), (64,), [a, np.zeros((64, 2), N)])
     assert (-b == ((a[:64] | 1).astype(np.uint64) * a[64:] >= 2**32)).all()
+
+
+@pytest.mark.parametrize("local", [(32,), (5, 4)])
+def test_region_that_stays_scalar_knows_its_place_in_the_sub_group(local):
+    source = """kernel void k(global int *total, global int *places, global int *sizes) {
+        int old, i = get_local_linear_id(), own[9];
+        for (int j = 0; j < 9; j++) own[j] = j * get_sub_group_local_id();
+        do old = *total; while (atomic_cmpxchg(total, old, old + 1) != old);
+        places[i] = own[sizes[i]]; sizes[i] = get_max_sub_group_size(); }"""
+    count, options = np.prod(local), "-cl-std=CL3.0"
+    assert "scalar, because" in listing(source, SMALL, options=options)[1]
+    arguments = [np.zeros(1, N), np.zeros(count, N), np.ones(count, N)]
+    total, places, sizes = agree(source, local, local, arguments, options=options)
+    assert total == count
+    assert (places == np.arange(count) % sizes).all()

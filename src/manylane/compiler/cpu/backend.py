@@ -179,7 +179,7 @@ def _emit_region(
     make_reducible(function)
     obstacle, loops = find_obstacle(function), None
     if obstacle and not uses_sub_groups(function):
-        emit_scalar_loops(builder, function, extents)
+        emit_scalar_loops(builder, function, extents, lanes=geometry.lanes)
         kernel.remarks.append(f"{function.name}: scalar, because {obstacle}")
     else:
         loops = TileLoops(function, geometry, setting)

@@ -10,21 +10,26 @@ NEXT_ITEM = "next_item"
 
 
 def emit_scalar_loops(
-    builder: Builder, region: Function, extents: list[Value], hint: str = ""
+    builder: Builder, region: Function, extents: list[Value], hint: str = "", lanes: int = 1
 ) -> None:
-    """Emit three nested loops around a copy of the region. `hint` is the inner one's metadata."""
+    """Emit three nested loops around a copy of the region. `hint` is the inner one's metadata.
+
+    Each item has the place that it would have in a packet of `lanes`, which sub-groups can see.
+    """
     zero = constant(I64, 0)
     with (
         builder.count(zero, extents[2]) as outer,
         builder.count(zero, extents[1]) as row,
         builder.count(zero, extents[0], rolled=hint) as lane,
     ):
-        emit_item(builder, region, [lane, row, outer])
+        emit_item(builder, region, [lane, row, outer], lanes)
 
 
-def emit_item(builder: Builder, region: Function, indices: list[Value]) -> None:
+def emit_item(builder: Builder, region: Function, indices: list[Value], lanes: int = 1) -> None:
     """Emit a copy of the region for the item with these indices."""
     meanings: dict[str, Value] = {LANE.name: constant(I32, 0), PACKET.name: constant(I32, 0)}
+    if lanes > 1:
+        meanings[LANE.name] = builder.binary("and", builder.resize(indices[0], I32), lanes - 1)
     meanings.update((index.name, value) for index, value in zip(INDEX, indices, strict=True))
     copies = clone_blocks(region.blocks, builder.function, {})
     builder.jump(copies[region.entry])
