@@ -430,3 +430,13 @@ def test_shorts_are_gathered_from_an_odd_address(space):
     a, b = numbers(15, np.uint8)[1:].view(np.int16), np.zeros(64, N)
     execute(source, (64,), (64,), [a, b, N(7)], f"{SMALL} local=64")
     assert (b == a[(np.arange(64) + 3) % 7]).all()
+
+
+def test_idle_first_lane_with_a_stride_that_is_short_only_in_its_low_half():
+    source = """typedef struct { int cells[1025]; } Row;
+    kernel void k(global const Row *rows, global int *b, uint start, uint n) {
+        uint i = get_global_id(0), j = i * 1047553 - start;  // 2^32 + 4 bytes from item to item
+        if (j < n) b[i] = rows[j].cells[0]; }"""
+    arguments = [np.full(1025, 7, N), np.zeros(64, N), np.uint32(3 * 1047553), np.uint32(1)]
+    _, b = agree(source, (64,), (64,), arguments, tiers=("best", "quick"))
+    assert b.tolist() == [0, 0, 0, 7] + [0] * 60

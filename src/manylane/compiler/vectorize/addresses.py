@@ -12,6 +12,7 @@ from ..ir.types import I32, I64
 from ..passes.pointers import space_of, steps_of
 from .analysis import Analysis
 from .packets import Mask, Packets
+from .shapes import Shape
 
 
 def is_small(packets: Packets, address: Value) -> bool:
@@ -44,6 +45,17 @@ class SplitAddress:
         """Return the first lane's offset. Every term's lane step must be known."""
         builder, scalar = self.packets.builder, self.packets.scalar
         return self._sum([builder.resize(scalar(i, packet), I32, True) for i, _ in self.terms])
+
+    def steps_as(self, shape: Shape) -> bool:
+        """Tell whether the offsets have the address's steps, which hold only modulo 2^32 bytes.
+
+        If not, an idle first lane's offset may be 4 GiB from where the stride puts it.
+        """
+        parts = [(self.packets.shapes[n], scale) for n, scale in ((self.base, 1), *self.terms)]
+        return all(part.lane is not None for part, _ in parts) and all(
+            step is None or step == sum((part[axis] or 0) * scale for part, scale in parts)
+            for axis, step in enumerate(shape[:3])
+        )
 
     def _sum(self, indices: list[Value]) -> Value:
         builder, total = self.packets.builder, None
@@ -93,7 +105,7 @@ def keeps_stride(packets: Packets, address: Value, mask: Mask) -> bool:
     if mask == packets.full:
         return is_small(packets, address)
     split = split_address(packets, address)
-    return split is not None and all(packets.shapes[i].lane is not None for i, _ in split.terms)
+    return split is not None and split.steps_as(packets.shapes[address])
 
 
 def first_address(packets: Packets, address: Value, packet: int, mask: Mask) -> Value | None:
