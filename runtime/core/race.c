@@ -1,7 +1,8 @@
 /* Times a hot variant's code against the compiler's other plans for it, and keeps the fastest.
  *
  * The two take turns, and each launch is compared with its neighbour, so that neither a busy
- * machine nor changing data favours a side. All plans give the same bits. */
+ * machine nor changing data favours a side. In a long launch, stretches of it stand for launches.
+ * All plans give the same bits. */
 #include "core/threads.h"
 #include "core/variant.h"
 

@@ -316,15 +316,32 @@ cl_int variant_bind(struct command *command)
     return CL_SUCCESS;
 }
 
+static const struct code *code_for(const struct launch *launch, const struct variant *variant)
+{
+    const struct code *code = variant ? variant->code : NULL;
+    return code && code->cut == launch->code->cut ? code : NULL;
+}
+
 const struct code *variant_code(const struct launch *launch)
 {
-    const struct variant *choices[] = {launch->heir, launch->variant};
-    for (size_t i = 0; i < LENGTH(choices); i++) {
-        const struct code *code = choices[i] ? choices[i]->code : NULL;
-        if (code && code->cut == launch->code->cut)
-            return code;
-    }
-    return launch->code;
+    const struct code *code = code_for(launch, launch->heir);
+    code = code ? code : code_for(launch, launch->variant);
+    return code ? code : launch->code;
+}
+
+struct variant *variant_to_race(const struct launch *launch, uint64_t nanoseconds)
+{
+    struct variant *variant = launch->heir;
+    if (code_for(launch, variant))
+        variant->time += nanoseconds; /* `variant_ran` counts it for the plain one */
+    else
+        variant = launch->variant;
+    if (mode != ADAPTIVE || !variant->is_hot || !code_for(launch, variant))
+        return NULL;
+    lock(LOCK_VARIANTS);
+    race_consider(variant);
+    unlock(LOCK_VARIANTS);
+    return variant;
 }
 
 static bool is_quick(const struct variant *variant)

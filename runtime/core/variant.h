@@ -115,8 +115,8 @@ void variant_improve(struct variant *variant, enum tier tier);
 /* Has the next rival compiled, if the variant has earned that. Hold LOCK_VARIANTS. */
 void race_consider(struct variant *variant);
 
-/* The code that a launch is to be timed on, or null if there is no race; and its result. A pace is
- * the nanoseconds for a work-item. */
+/* The code that a launch, or a stretch of one, is to be timed on, or null if there is no race; and
+ * its result. A pace is the nanoseconds for a work-item. */
 struct code *race_turn(struct variant *variant, float *holder_pace);
 void race_record(struct variant *variant, const struct code *code, float pace);
 
@@ -132,6 +132,10 @@ cl_int variant_bind(struct command *command);
 
 /* The code for the next part of a running launch. */
 const struct code *variant_code(const struct launch *launch);
+
+/* The hot variant that a launch has been running for a further while, or null. Its next rival is
+ * asked for. */
+struct variant *variant_to_race(const struct launch *launch, uint64_t nanoseconds);
 
 /* Counts time that a launch has spent. The CPU reports it while the launch is still running. */
 void variant_ran(struct launch *launch, uint64_t nanoseconds);

@@ -14,6 +14,9 @@
 #define SHORTEST_CHUNK 4000.0f
 #define LONGEST_CHUNK 1000000.0f /* so that better code is swapped in soon */
 #define BYTE_PACE 0.06f
+#define LONG_LAUNCH 200000000 /* on one thread */
+#define LAP 10000000
+#define LAPS_TO_SPARE 32 /* so that a slow rival cannot hold up the end */
 
 #define PATIENCE 1.5f /* times the holder's last launch */
 #define FUSED_ITEMS 64 /* the compiler fills its vectors from neighbouring groups */
@@ -78,8 +81,9 @@ void job_bind(struct job *job)
     struct command *command = job->command;
     cl_int status = command_bind(command);
     if (status == CL_SUCCESS && command->operation == OPERATION_LAUNCH) {
-        float pace = 0;
-        job->racer = race_turn(command->launch.variant, &pace);
+        float pace = 0, expected = job->pace * (float)job->steps / (float)job->part_count;
+        if (expected < 4.0f * LONG_LAUNCH)
+            job->racer = race_turn(command->launch.variant, &pace);
         if (job->racer)
             command->launch.code = job->racer;
         job->patience = (uint64_t)(PATIENCE * pace * (float)grid_items(&command->launch.grid));
@@ -115,7 +119,34 @@ static bool claim(const struct job *job, struct part *part, unsigned share, floa
     return true;
 }
 
-static void run_steps(struct job *job, uint64_t first, uint64_t end)
+/* A stretch of one thread's steps in a long launch, which takes a turn in a race if it has code. */
+struct lap {
+    bool is_mine;
+    struct variant *variant;
+    const struct code *code;
+    uint64_t time, steps;
+};
+
+static void run_laps(struct job *job, struct lap *lap, uint64_t time, uint64_t steps, uint64_t left)
+{
+    const struct launch *launch = &job->command->launch;
+    if (!lap->is_mine && (job->has_laps || atomic_exchange(&job->has_laps, true)))
+        return;
+    lap->is_mine = true;
+    lap->steps += steps;
+    if ((lap->time += time) < LAP)
+        return;
+    float pace = (float)lap->time / (float)(lap->steps * items_of_group(&launch->grid));
+    if (lap->code)
+        race_record(lap->variant, lap->code, pace);
+    struct variant *variant = variant_to_race(launch, lap->time);
+    bool has_room = left >= LAPS_TO_SPARE * lap->steps;
+    const struct code *code = variant && has_room ? race_turn(variant, &pace) : NULL;
+    *lap = (struct lap){true, variant, code && code->cut == launch->code->cut ? code : NULL, 0, 0};
+}
+
+/* `turn` may be null. */
+static void run_steps(struct job *job, const struct code *turn, uint64_t first, uint64_t end)
 {
     struct command *command = job->command;
     if (command->operation != OPERATION_LAUNCH) {
@@ -125,7 +156,7 @@ static void run_steps(struct job *job, uint64_t first, uint64_t end)
     }
     const struct launch *launch = &command->launch;
     bool races = job->racer && job->reported_time <= job->patience;
-    const struct code *code = races ? job->racer : variant_code(launch);
+    const struct code *code = races ? job->racer : turn ? turn : variant_code(launch);
     struct call call = {.kernel = code->handle,
                         .arguments = launch->arguments,
                         .launch = &job->launch,
@@ -156,10 +187,11 @@ bool job_work(struct job *job, unsigned seat, bool alone)
     unsigned share = alone ? 4 * units : units > 1 ? 2 : 1;
     float pace = job->pace;
     bool worth_sharing = false;
+    struct lap lap = {0};
     for (size_t i = 0; i < job->part_count; i++) {
         struct part *part = &job->parts[(seat + i) % job->part_count];
         while (!worth_sharing && !job->status && claim(job, part, share, pace, &first, &end)) {
-            run_steps(job, first, end);
+            run_steps(job, lap.code, first, end);
             uint64_t before = now;
             now = clock_now();
             busy += now - before;
@@ -169,6 +201,8 @@ bool job_work(struct job *job, unsigned seat, bool alone)
                 job->reported_time += busy - reported;
                 reported = busy;
             }
+            if (reported > LONG_LAUNCH && !job->racer)
+                run_laps(job, &lap, now - before, end - first, part->end - end);
             worth_sharing = alone && pace * (float)(job->steps - end) > 2 * WORTH_SHARING;
             share = alone ? 1 : share;
         }

@@ -22,6 +22,7 @@ struct job {
     struct cpu_launch launch;
     struct code *racer; /* what this launch is timed on, if it is part of a race */
     uint64_t patience;  /* the busy time after which a rival is given up */
+    atomic_bool has_laps; /* a thread has taken on the races within this launch */
 
     /* The pool's, guarded by LOCK_POOL. */
     struct job *previous, *next;

@@ -204,3 +204,29 @@ def test_rival_plans_are_each_tried_once_and_give_the_same_results(tmp_path):
     found = variants(script, MANYLANE_CACHE_DIR=str(tmp_path))
     tiers = [variant.split()[0] for variant in found if "global=" in variant]
     assert "tier=opposite" in tiers and len(set(tiers)) == len(tiers)
+
+
+def test_one_long_launch_tries_rivals_and_runs_each_item_once(tmp_path):
+    script = """
+        import time
+        source = '''kernel void k(global const int *stop, global uchar *sums, int trips) {
+            uint id = get_global_id(0), x = id;
+            for (int i = *(global volatile int *)stop ? 0 : trips + id % 7; i > 0; i--) x *= x | 1;
+            sums[id] += 1 + 2 * (x & 1);
+        }'''
+        (kernel,) = build(context, source).all_kernels()
+        stop, sums = np.zeros(1, np.int32), np.zeros(1 << 26, np.uint8)
+        buffers = [cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=each)
+                   for each in (stop, sums)]
+        running = kernel(queue, sums.shape, (64,), *buffers, np.int32(20000))
+        queue.flush()
+        # The second rival is asked for when the first has had its race.
+        while loaded() < 4 and running.command_execution_status:
+            time.sleep(0.02)
+        stop[0] = 1
+        running.wait()
+        assert (sums.reshape(-1, 2) == (1, 3)).all()
+    """
+    found = variants(script, MANYLANE_CACHE_DIR=str(tmp_path), MANYLANE_THREADS="2")
+    tiers = [variant.split()[0] for variant in found if "global=" in variant]
+    assert tiers[:2] == ["tier=best", "tier=opposite"] and len(tiers) > 2
