@@ -34,10 +34,18 @@ def split_chains(module: Module, function: Function, target: Target) -> bool:
     """
     flow = Flow(function)
     loops = [n for n in flow.order if n in n.successors and len(flow.predecessors[n]) == 2]
-    return sum(_split_loop(module, function, loop, target) for loop in loops) > 0
+    splits = [split for loop in loops if (split := _split_loop(module, function, loop, target))]
+    if splits:
+        remove_dead_code(function)
+    for entry, ahead in splits:
+        _sink_starts(entry, ahead)
+    return bool(splits)
 
 
-def _split_loop(module: Module, function: Function, loop: Block, target: Target) -> bool:
+def _split_loop(
+    module: Module, function: Function, loop: Block, target: Target
+) -> tuple[Block, list[Block]] | None:
+    """Return the block before the first copy and those before the others, if there are copies."""
     *body, branch = loop
     carried = [phi for phi in loop.phis if phi.type.lanes > 1]
     registers = sum(_registers(phi, target) for phi in carried)
@@ -45,7 +53,7 @@ def _split_loop(module: Module, function: Function, loop: Block, target: Target)
     room = target.registers * 3 // 4 if has_inputs else target.registers
     excess = registers - room
     if excess <= 1 or any(map(has_effect, body)) or not branch.operands:
-        return False
+        return None
     cones = _cones(body)
     leaving = [each for each in body if any(user.block is not loop for user in each.users)]
     control, sums = cones.get(branch.operands[0], 0), _bits(body, carried)
@@ -57,13 +65,10 @@ def _split_loop(module: Module, function: Function, loop: Block, target: Target)
     repeated = sum((batch.cone & work).bit_count() for batch in batches) - work.bit_count()
     updates = (work & ~_shared(chains)).bit_count()
     if len(batches) < 2 or repeated * registers > _SPILL * updates * excess:
-        return False
+        return None
     branch.metadata = module.loop_hint("unroll.disable")  # Else LLVM would share the loads again.
     entry = _entry_of(loop)
-    ahead = [_copy_ahead(function, loop, batch.results) for batch in batches[:-1]]
-    remove_dead_code(function)
-    _sink_starts(entry, ahead)
-    return True
+    return entry, [_copy_ahead(function, loop, batch.results) for batch in batches[:-1]]
 
 
 def _copy_ahead(function: Function, loop: Block, results: list[Instruction]) -> Block:
