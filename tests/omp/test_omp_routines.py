@@ -100,3 +100,45 @@ def test_a_region_counts_its_own_levels_and_threads(is_offloaded):
     with ml.device("python"):
         position(row := np.zeros(10, int))
     assert row.tolist() == initial
+
+
+@jit
+def limits(seen, wanted):
+    with omp("target teams distribute num_teams(2) thread_limit(wanted)"):
+        for i in range(2):
+            seen[i] = o.omp_get_thread_limit()
+    with omp("target teams num_teams(1) thread_limit(wanted)"):
+        seen[2] = o.omp_get_thread_limit()
+        with omp("parallel"), omp("master"):
+            seen[3], seen[4] = o.omp_get_thread_limit(), o.omp_get_num_threads()
+    with omp("target parallel thread_limit(2)"), omp("master"):
+        seen[5], seen[6] = o.omp_get_thread_limit(), o.omp_get_num_threads()
+    return o.omp_get_thread_limit()
+
+
+def test_the_thread_limit_is_that_of_the_clause(is_offloaded):
+    assert limits(seen := np.zeros(7, int), 3) == o.omp_get_thread_limit()
+    assert 1 <= seen[:2].min() <= seen[:2].max() <= 3
+    assert seen[2:].tolist() == [3, 3, 3, 2, 2]
+
+
+def team_of_four(row):
+    with omp("parallel num_threads(4)"), omp("master"):
+        row[:] = o.omp_get_thread_limit(), o.omp_get_num_threads()
+
+
+@jit
+def limited_calls(seen):
+    with omp("target teams num_teams(1) thread_limit(3)"):
+        team_of_four(seen[0])
+    with omp("target thread_limit(2)"), omp("teams num_teams(1)"):
+        team_of_four(seen[1])
+    with omp("target teams num_teams(1)"):
+        team_of_four(seen[2])
+    team_of_four(seen[3])
+
+
+def test_on_the_host_a_thread_limit_holds_in_what_the_region_calls(monkeypatch):
+    monkeypatch.setenv("OMP_TARGET_OFFLOAD", "disabled")
+    limited_calls(seen := np.zeros((4, 2), int))
+    assert seen.tolist() == [[3, 3], [2, 2], *[[o.omp_get_thread_limit(), 4]] * 2]

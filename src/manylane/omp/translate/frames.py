@@ -39,7 +39,6 @@ class Frame:
     ranges: list[tuple[str, Value]] = field(default_factory=list)
     """The loops whose iterations may wait for each other."""
     is_cancelled: bool = False
-    thread_limit: str | None = None
 
     @property
     def leaves(self) -> tuple[str, ...]:

@@ -26,16 +26,17 @@ HELPER long py_wrap_long(long index, long size)
 // What the threads of a team share. The outer levels are those around `target` or `teams`.
 enum {
     PY_STOP, PY_AGREED, PY_BROADCAST, PY_TEAM, PY_TEAMS, PY_OUTER_LEVELS, PY_OUTER_ACTIVE,
-    PY_TEAM_WORDS
+    PY_THREAD_LIMIT, PY_TEAM_WORDS
 };
 
-HELPER WORDS py_new_team(WORDS team, long number, long count, long levels, long active)
+HELPER WORDS py_new_team(WORDS team, long number, long count, long levels, long active, long limit)
 {
     team[PY_STOP] = team[PY_AGREED] = 0;
     team[PY_TEAM] = number;
     team[PY_TEAMS] = count;
     team[PY_OUTER_LEVELS] = levels;
     team[PY_OUTER_ACTIVE] = active;
+    team[PY_THREAD_LIMIT] = limit;
     return team;
 }
 

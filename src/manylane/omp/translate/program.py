@@ -101,7 +101,8 @@ def _entry(unit: HostUnit, routine: Routine) -> Iterator[str]:
     yield f"__attribute__((nodebug)) void {ENTRY}("
     yield f"    __global ulong *inputs, __global ulong *outputs, __global ulong *{LOG})\n{{"
     yield "    long team[PY_TEAM_WORDS], heap = 0;"
-    yield f"    __private long *{TEAM} = py_new_team(team, 0, 1, 0, 0), *{HEAP} = &heap;"
+    yield f"    __private long *{TEAM} = py_new_team(team, 0, 1, 0, 0, INT_MAX);"
+    yield f"    __private long *{HEAP} = &heap;"
     yield from (f"    {c.declare(c.type_name(leaf), name)};" for leaf, name in received)
     yield from (f"    {c.declare(c.type_name(leaf), name)} = 0;" for leaf, name in outputs)
     yield from _moves(received, "    __builtin_memcpy(&{0}, inputs + {1}, sizeof {0});")

@@ -32,8 +32,10 @@ _IN_REGIONS = {
     "omp_get_num_threads": "omp_get_level() > {base} ? {call} : 1",
     "omp_get_ancestor_thread_num": "{0} < 0 ? -1 : {0} ? {name}({0} + {base}) : 0",
     "omp_get_team_size": "{0} < 0 ? -1 : {0} ? {name}({0} + {base}) : 1",
+    "omp_get_thread_limit": "min((long){call}, {limit})",
 }
 """Inside `target` and `teams`, the teams of threads that are around them do not count."""
+_WORDS = {"base": "PY_OUTER_LEVELS", "active": "PY_OUTER_ACTIVE", "limit": "PY_THREAD_LIMIT"}
 
 
 def _routine(routine: api.Routine, t: HostTranslator, *arguments: Value) -> Value:
@@ -42,8 +44,8 @@ def _routine(routine: api.Routine, t: HostTranslator, *arguments: Value) -> Valu
     codes = [t.hold(convert(as_python_int(each), scalar(INT32))).code for each in arguments]
     code = c.call(routine.name, *codes)
     if t.unit.leagues and (template := _IN_REGIONS.get(routine.name)):
-        outside = {"base": f"{t.team}[PY_OUTER_LEVELS]", "active": f"{t.team}[PY_OUTER_ACTIVE]"}
-        code = f"(int)({template.format(*codes, call=code, name=routine.name, **outside)})"
+        words = {name: f"{t.team}[{word}]" for name, word in _WORDS.items()}
+        code = f"(int)({template.format(*codes, call=code, name=routine.name, **words)})"
     t.unit.effects += 1
     t.unit.queries += 1
     if routine.serial is None:

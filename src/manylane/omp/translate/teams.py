@@ -12,10 +12,14 @@ from manylane.omp.translate.markers import marked
 
 @contextlib.contextmanager
 def _initial_thread(it: Construction, number: str, count: str, hidden_levels: int = 0) -> Leaf:
-    """Let the enclosed code count its levels from 0, as a team of a league."""
+    """Let the enclosed code count its levels from 0, as a team of a league, and limit it."""
+    limit = f"{it.t.team}[PY_THREAD_LIMIT]"
+    if wanted := it.numbers["thread_limit"]:
+        limit = f"{wanted} > 0 ? min({wanted}, {limit}) : {limit}"
+    levels = f"omp_get_level() + {hidden_levels}", "omp_get_active_level()"
     it.t.unit.leagues += 1
     try:
-        with it.team(number, count, f"omp_get_level() + {hidden_levels}", "omp_get_active_level()"):
+        with it.team(number, count, *levels, limit):
             yield
     finally:
         it.t.unit.leagues -= 1
@@ -37,7 +41,6 @@ def _teams(it: Construction) -> Leaf:
     )
     default = "1" if has_threads else "omp_get_max_threads()"
     count = t.hold(Value(INT, f"max((long){it.numbers['num_teams'] or default}, 1L)")).code
-    it.frame.thread_limit = it.numbers["thread_limit"]
     with contextlib.ExitStack() as stack:
         first, step = "0", "1"
         if not has_threads:

@@ -15,15 +15,14 @@ from manylane.omp.translate.markers import constant_clause
 _STATIC_CHUNKED, _STATIC, _ORDERED, _MONOTONIC, _NONMONOTONIC = 33, 34, 32, 1 << 29, 1 << 30
 _SCHEDULES = {"static": _STATIC, "auto": _STATIC, "dynamic": 35, "guided": 36, "runtime": 37}
 _WIDEST_VECTOR = 16
-_INHERITED = ("PY_TEAM", "PY_TEAMS", "PY_OUTER_LEVELS", "PY_OUTER_ACTIVE")
+_INHERITED = ("PY_TEAM", "PY_TEAMS", "PY_OUTER_LEVELS", "PY_OUTER_ACTIVE", "PY_THREAD_LIMIT")
 _BINDINGS = {"master": 2, "primary": 2, "close": 3, "spread": 4}
 
 
 def _parallel(it: Construction) -> Leaf:
     t, threads = it.t, it.numbers["num_threads"]
-    limits = [n.thread_limit for n in t.frames if n.thread_limit]
-    for limit in limits:
-        threads = f"min({threads or '(long)omp_get_max_threads()'}, {limit})"
+    if t.unit.leagues:
+        threads = f"min({threads or '(long)omp_get_max_threads()'}, {t.team}[PY_THREAD_LIMIT])"
     start_copies = prepare_copies(it)
     with it.team(*(f"{t.team}[{word}]" for word in _INHERITED)) as team:
         with it.construct("parallel", "parallel", reduces=True) as marker:
