@@ -100,6 +100,12 @@ def test_ctrl_c_leaves_a_python_kernel_running_on_memory_that_stays_alive(tmp_pa
     assert (done.stdout, done.stderr, done.returncode) == ("42 42\n" * 2, "", 0)
 
 
+def test_ctrl_c_ends_streams_and_algorithms_and_later_results_are_right():
+    script = Path(__file__).with_name("interrupted_calls.py")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
+    assert (done.stderr, done.returncode) == ("", 0)
+
+
 def test_ctrl_c_ends_a_host_without_a_handler_at_once():
     script = """
         if not (child := os.fork()):

@@ -88,14 +88,33 @@ class Call:
         written = list(self._targets.values())
         if self._placement and self._placement.staging.views:
             self._placement.staging.lend(written)
-            self._cleanup.callback(self._placement.staging.take_back, written)
-            self._cleanup.callback(self.device.synchronize)
+            self._wait_at_end(functools.partial(self._placement.staging.take_back, written))
+            self._wait_at_end(self.device.synchronize)
         if shared := [each for each in self._inputs + written if each.memory.partner]:
             self._cleanup.enter_context(in_order(shared))
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+    def __exit__(self, *failure: Any) -> None:
+        self._cleanup.__exit__(*failure)
+
+    def _wait_at_end(self, wait: Callable[[], None]) -> None:
+        """Add to what ends the block. After Ctrl-C, the CPU's kernels are left to run on."""
+
+        def end(failure: object, *_: object) -> None:
+            if failure is KeyboardInterrupt and is_own_cpu(self.device):
+                self.device.waiter.abandon()
+            else:
+                wait()
+
+        self._cleanup.push(end)
+
+    def _trust_data(self) -> None:
+        """Have even Ctrl-C wait for kernels that go by what the host has learnt of NumPy arrays.
+
+        If the user changed those under them, a count or a bound would no longer hold.
+        """
+        if self._placement and self._placement.staging.views and is_own_cpu(self.device):
+            self._cleanup.callback(self.device.queue.finish)
 
     @property
     def largest_group(self) -> int:
@@ -149,6 +168,7 @@ class Call:
 
     def depends_on_data(self) -> None:
         """Keep this call from being replayed, as it does more than a plan can."""
+        self._trust_data()
         if self._recording:
             self._recording.abandon()
 
@@ -217,12 +237,14 @@ class Call:
         """Return an output for one value, which is delivered to the host and perhaps converted."""
         box = mailbox(self.device, dtype)
         fetch: Callable[[], Any] = (lambda: convert(box.fetch())) if convert else box.fetch
-        if not (notes := self._recording):
-            return Output(box.array, fetch)
-        notes.keep(box.array.memory.buffer)
+        if notes := self._recording:
+            notes.keep(box.array.memory.buffer)
 
         def deliver() -> Any:
-            notes.fetched(value := fetch(), fetch)
+            value = fetch()
+            self._trust_data()
+            if notes:
+                notes.fetched(value, fetch)
             return value
 
         return Output(box.array, deliver)
@@ -241,7 +263,8 @@ class Call:
             self._recording.made(buffer, result, functools.partial(new, device, shape, dtype))
         if isinstance(result, Strided):
             return Output(result, lambda: result)
-        self._cleanup.callback(device.synchronize)
+        device.waiter.watch(result)
+        self._wait_at_end(device.synchronize)
         array = Strided(Memory(device, buffer), dtype, shape, dense_strides(shape, dtype.itemsize))
         return Output(array, lambda: result)
 

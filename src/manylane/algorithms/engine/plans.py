@@ -46,7 +46,8 @@ class Plan:
         """For each new array, what makes its buffer and the object that the user may get."""
         self.steps: list[tuple[Callable[[list[Any]], Any], list[Any], list[tuple[int, int]]]] = []
         """Each command with its values, and which of those come from which slot."""
-        self.wait: Callable[[], Any] | None = None
+        self.host: OpenCLDevice | None = None
+        """The CPU, if the commands use the host's arrays and so have to be waited for."""
         self.result: Callable[[Any, list[Any]], Any] = lambda _given, _made: None
 
     def is_current(self) -> bool:
@@ -60,16 +61,25 @@ class Plan:
             buffer, array = make()
             slots.append(buffer)
             made.append(array)
+        host = self.host
         try:
             for command, recorded, patches in self.steps:
                 values = recorded.copy()
                 for index, slot in patches:
                     values[index] = slots[slot]
                 command(values)
-            return self.result(given, made)
+            result = self.result(given, made)
+            if host:
+                host.waiter.outwait()
+            return result
+        except KeyboardInterrupt:
+            if host:
+                host.waiter.abandon(leaves, made)
+                host = None
+            raise
         finally:
-            if self.wait:
-                self.wait()
+            if host:
+                host.queue.finish()
 
 
 class Recording:
@@ -179,7 +189,7 @@ class Recording:
             return None
         plan.result, plan.preparers = getter, [_preparer(device, n) for n in signature.leaves]
         if signature.spans or any(isinstance(each, np.ndarray) for each in self._alive):
-            plan.wait = device.queue.finish
+            plan.host = device
         return plan
 
     def _getter(self, result: Any, given: Any) -> Callable[[Any, list[Any]], Any] | None:

@@ -46,6 +46,7 @@ def new_host_array(device: OpenCLDevice, shape: Shape, dtype: DType) -> tuple[An
         host = np.empty(shape, dtype)
         return cl.Buffer(device.context, _IN_PLACE, 0, host), host
     buffer = device.allocate(max(size, dtype.itemsize))
+    device.waiter.outwait()
     return buffer, view_at(device.touch(buffer, range(1)), shape, None, dtype, buffer, True)
 
 
@@ -59,6 +60,7 @@ class Mailbox:
 
     def __init__(self, device: OpenCLDevice, dtype: DType) -> None:
         self.array, self._queue = allocate(device, (1,), dtype), device.queue
+        self._waiter = device.waiter if is_own_cpu(device) else None
         self._bytes: Any = np.empty(dtype.itemsize, np.uint8)
         if device.kind == "gpu":
             # A copy to pinned memory is queued behind the kernel; others start only after it ends.
@@ -70,6 +72,8 @@ class Mailbox:
 
     def fetch(self) -> Any:
         """Wait for the element, and return it as a NumPy scalar."""
+        if self._waiter:
+            self._waiter.outwait()
         _read_buffer(self._queue, self.array.memory.buffer, self._bytes, 0, None, True)
         return (self._host.copy() if self._is_record else self._host)[0]
 

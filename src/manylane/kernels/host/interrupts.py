@@ -15,6 +15,10 @@ _abandoned: dict[cl.Event, list[Any]] = {}
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_abandoned))
 
 
+def _is_over(event: cl.Event) -> bool:
+    return event.command_execution_status <= cl.command_execution_status.COMPLETE
+
+
 class Waiter:
     """Waits for the long work of a queue in short calls, between which Python answers signals."""
 
@@ -30,19 +34,19 @@ class Waiter:
         """Note memory that kernels use in place."""
         self._lent[id(host)] = host
 
-    def outwait(self) -> None:
-        """Return once a blocking call on the queue can be expected to be brief."""
+    def outwait(self, goal: cl.Event | None = None) -> None:
+        """Return once a blocking call on the queue, or a wait for `goal`, should be brief."""
         try:
-            while self._linger and self._linger():
+            while self._linger and not (goal and _is_over(goal)) and self._linger():
                 pass
         except BaseException:  # Whatever a signal's handler raises.
             self.abandon()
             raise
         if _abandoned:
             for event in list(_abandoned):
-                if event.command_execution_status <= cl.command_execution_status.COMPLETE:
+                if _is_over(event):
                     _abandoned.pop(event, None)
 
-    def abandon(self) -> None:
-        """Keep that memory alive until the queue's commands are over, as nobody waits for them."""
-        _abandoned[cl.enqueue_marker(self._queue)] = list(self._lent.values())
+    def abandon(self, *others: object) -> None:
+        """Keep that memory and `others` alive until the queue's commands are over, unawaited."""
+        _abandoned[cl.enqueue_marker(self._queue)] = [*self._lent.values(), *others]

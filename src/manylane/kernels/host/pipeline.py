@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import mmap
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -12,8 +13,15 @@ import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from manylane.kernels.host.devices import PLATFORM, Bytes, Device, OpenCLDevice
+from manylane.kernels.host.interrupts import Waiter
 from manylane.kernels.host.memory import Memory, Strided, address_of, dense_strides
 from manylane.kernels.host.staging import is_addressable
+
+_BRIEF_SECONDS = 0.02
+
+
+def _is_own_cpu(device: Device) -> bool:
+    return (device.kind, getattr(device, "platform", "")) == ("cpu", PLATFORM)
 
 
 def _is_plain(host: NDArray[Any]) -> bool:
@@ -43,7 +51,7 @@ class Slot:
 
     def __init__(self, device: Device, queues: list[cl.CommandQueue]) -> None:
         self._device, self._queues = device, queues
-        self._is_in_place = (device.kind, getattr(device, "platform", "")) == ("cpu", PLATFORM)
+        self._is_in_place = _is_own_cpu(device)
         self._kept: dict[tuple[int, bool], tuple[int, Any]] = {}
         self._views: list[Strided] = []
         self._events: list[cl.Event] = []
@@ -102,8 +110,10 @@ class Slot:
             self._events.append(copy)
         downloads.flush()
 
-    def drain(self) -> None:
-        """Wait for the chunk, and deliver its results."""
+    def drain(self, waiter: Waiter | None) -> None:
+        """Wait for the chunk, and deliver its results. A `waiter` lets Ctrl-C end the wait."""
+        if waiter and self._events:
+            waiter.outwait(self._events[-1])
         for event in self._events:
             event.wait()
         for action in self._afterwards:
@@ -129,14 +139,19 @@ class Slot:
 
 
 class Pipeline:
-    """A ring of slots. Leaving its `with` block finishes them, or after an error only waits."""
+    """A ring of slots. Leaving its `with` block finishes them, or after an error only waits.
+
+    After Ctrl-C it does not even wait, if the device is Manylane's CPU.
+    """
 
     def __init__(self, device: Device, depth: int) -> None:
         self._device, self._depth = device, depth
-        self._queues = []
+        self._queues, self._waiter = [], None
         if isinstance(device, OpenCLDevice):
             self._queues = [cl.CommandQueue(device.context, device.cl_device) for _ in range(2)]
+            self._waiter = device.waiter if _is_own_cpu(device) else None
         self._slots: list[Slot] = []  # the oldest first
+        self._start, self._drained = time.monotonic(), 0
 
     def next_slot(self) -> Slot:
         """Return a free slot, having waited for the oldest chunk if need be."""
@@ -144,8 +159,14 @@ class Pipeline:
             self._slots.append(Slot(self._device, self._queues))
         else:
             self._slots.append(self._slots.pop(0))
-            self._slots[-1].drain()
+            self._drain(self._slots[-1])
         return self._slots[-1]
+
+    def _drain(self, slot: Slot) -> None:
+        # The waiter would sleep through several brief chunks, and so let the queue run dry.
+        is_brief = time.monotonic() - self._start < self._drained * _BRIEF_SECONDS
+        slot.drain(None if is_brief else self._waiter)
+        self._drained += 1
 
     def finish_uploads(self) -> None:
         """Wait until the host may change what has been passed to `upload`."""
@@ -158,8 +179,23 @@ class Pipeline:
     def __exit__(self, failure: object, *_: object) -> None:
         try:
             for slot in () if failure else self._slots:
-                slot.drain()
+                self._drain(slot)
+        except KeyboardInterrupt:
+            failure = KeyboardInterrupt
+            raise
         finally:
-            self._device.synchronize()
-            for queue in self._queues:
-                queue.finish()
+            if failure is KeyboardInterrupt and self._waiter:
+                self._abandon(self._waiter)
+            else:
+                self._device.synchronize()
+                for queue in self._queues:
+                    queue.finish()
+
+    def _abandon(self, waiter: Waiter) -> None:
+        """Leave the chunks under way, with later launches behind their copies too."""
+        assert isinstance(self._device, OpenCLDevice)
+        ends = [cl.enqueue_marker(queue) for queue in self._queues]
+        for queue in self._queues:
+            queue.flush()
+        cl.enqueue_barrier(self._device.queue, wait_for=ends)
+        waiter.abandon(self._slots)
