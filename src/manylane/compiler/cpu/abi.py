@@ -61,10 +61,14 @@ def export_kernel(
 def _scratch_size(storage: Storage, geometry: Geometry) -> Function:
     launch = Parameter(PTR, "launch")
     builder = Builder(Function("manylane_scratch_size", I64, [launch]))
-    builder.ret(
-        storage.boundaries(builder, geometry.capacity(builder, read_launch(builder, launch)))[-1]
-    )
+    builder.ret(_scratch_boundaries(builder, launch, storage, geometry)[-1])
     return builder.function
+
+
+def _scratch_boundaries(
+    builder: Builder, launch: Value, storage: Storage, geometry: Geometry
+) -> list[Value]:
+    return storage.boundaries(builder, geometry.capacity(builder, read_launch(builder, launch)))
 
 
 def _run(
@@ -86,9 +90,7 @@ def _run(
             values.append(builder.compare("ne", builder.load(I8, address), 0))
         else:
             values.append(builder.load(parameter.type, address, align=1))
-    starts = storage.boundaries(builder, geometry.capacity(builder, read_launch(builder, launch)))[
-        :-1
-    ]
+    *starts, _ = _scratch_boundaries(builder, launch, storage, geometry)
     areas = [builder.offset(scratch, start) for start in starts]
     builder.call(groups.name, VOID, *values, launch, local_area, *areas, first, end)
     if kernel.variant.checked:

@@ -63,7 +63,10 @@ def combine(builder: Builder, operation: str, old: Value, operand: Value) -> Val
 
 
 def forget_alignment(function: Function) -> bool:
-    """Let accesses be unaligned, as the host's own memory and by-value arguments may be."""
+    """Let accesses be unaligned, as the host's own memory and by-value arguments may be.
+
+    Stores around the cache, which their metadata tells apart, need their alignment.
+    """
     for instruction in function.find("load", "store", "call"):
         if instruction.callee.startswith("llvm.mem"):
             instruction.passing = ()

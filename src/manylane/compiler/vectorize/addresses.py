@@ -213,7 +213,7 @@ def _summands(value: Instruction, modular: bool) -> list[tuple[Value, int]]:
         modular and opcode in ("sext", "zext", "trunc") and operands[0].type.bits >= 32
     ):
         return [(operands[0], 1)]
-    known = as_integer(operands[1]) if opcode in ("mul", "shl", "and", "ashr") else None
+    known = as_integer(operands[1]) if opcode in ("mul", "shl", "and") else None
     if known is not None and opcode in ("mul", "shl"):
         return [(operands[0], known if opcode == "mul" else 1 << known % 64)]
     if modular and opcode == "and" and known == 2**32 - 1:

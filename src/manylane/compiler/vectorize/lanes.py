@@ -67,15 +67,20 @@ def loop_over(packets: Packets, lanes: Value, run: Callable[[Value], None]) -> N
 
 
 def _operand(packets: Packets, user: Instruction, operand: Value, packet: int) -> Fetch:
-    builder = packets.builder
-    if packets.shapes[operand].lane == 0:
-        scalar = packets.scalar(operand, packet)
-        return lambda lane: scalar
     is_address = user.opcode in ACCESSES and operand is address_of(user)
-    if is_address and (split := split_address(packets, operand)):
+    is_varying = packets.shapes[operand].lane != 0
+    if is_address and is_varying and (split := split_address(packets, operand)):
         base, offsets = split.base_in(packet), spill(packets, split.offsets(packet))
-        return lambda lane: builder.offset(base, offsets(lane), split.element)
-    return spill(packets, packets.vector(operand, packet))
+        return lambda lane: packets.builder.offset(base, offsets(lane), split.element)
+    return fetcher(packets, operand, packet)
+
+
+def fetcher(packets: Packets, value: Value, packet: int) -> Fetch:
+    """Make a packet's value ready for scalar code to take, lane by lane."""
+    if packets.shapes[value].lane == 0:
+        scalar = packets.scalar(value, packet)
+        return lambda lane: scalar
+    return spill(packets, packets.vector(value, packet))
 
 
 def _in_memory(type: Type) -> Type:

@@ -150,8 +150,7 @@ class _Lineariser:
             return False
         allowance = 0 if setting.target.has_masks else self.allowance
         if setting.variant.tier is Tier.BEST:
-            is_leaf = not self.structure.children[block] and self.structure.node_at(block) is block
-            if not is_leaf or scope != self.packets.full:
+            if not self.structure.is_leaf(block) or scope != self.packets.full:
                 return False
             allowance = inf if setting.variant.robust else allowance
             code = list(block)
@@ -190,11 +189,10 @@ class _Lineariser:
     def _guarded(self, block: Block, arrival: Arrival, others: Pending, scope: Mask) -> Pending:
         """Emit a subtree that may have no items, and add its arrivals to the others."""
         packets, builder = self.packets, self.builder
-        is_leaf = not self.structure.children[block] and self.structure.node_at(block) is block
         is_rare = packets.setting.is_rare(block, self.analysis.flow)
         if (
             arrival.mask is not scope
-            and is_leaf
+            and self.structure.is_leaf(block)
             and not is_rare
             and is_cheap_and_safe(packets, block)
         ):

@@ -246,7 +246,7 @@ def _or(instruction: Instruction, shapes: list[Shape], lanes: int) -> Shape:
         spanned = _spanned_bits(strided, lanes)
         if spanned is not None and other.lane == 0 and other.zeros >= spanned:
             return mix(shapes, strided.lane)._replace(zeros=min(strided.zeros, other.zeros))
-    if isinstance(as_integer(instruction.operands[1]), int):
+    if as_integer(instruction.operands[1]) is not None:
         return mix(shapes)
     return _keeps_guess(instruction, shapes, lanes)
 

@@ -9,7 +9,7 @@ from ..primitives import PREFIX, RECIPROCAL_ESTIMATE, RSQRT_ESTIMATE
 from ..variant import Tier
 from .analysis import Analysis
 from .inductions import accesses_in
-from .lanes import Fetch, LaneArray, loop_over, spill
+from .lanes import LaneArray, fetcher, loop_over
 from .packets import Packets
 
 _SCALAR_RATE = 3  # Instructions in a cycle,
@@ -70,7 +70,7 @@ def finish_by_lanes(
         and operand.block not in loop.blocks
         and any(place in loop.blocks for place in places_of_use(user, operand))
     }
-    fetches = {value: _fetcher(packets, value) for value in (*inputs, *loop.header.phis)}
+    fetches = {value: fetcher(packets, value, 0) for value in (*inputs, *loop.header.phis)}
     arrays = {
         block: [LaneArray.holding(packets, v) for v in values] for block, values in exits.items()
     }
@@ -98,10 +98,3 @@ def finish_by_lanes(
 
     loop_over(packets, lanes, run)
     return {block: [array.collect() for array in each] for block, each in arrays.items()}
-
-
-def _fetcher(packets: Packets, value: Value) -> Fetch:
-    if packets.shapes[value].lane == 0:
-        scalar = packets.scalar(value, 0)
-        return lambda lane: scalar
-    return spill(packets, packets.vector(value, 0))

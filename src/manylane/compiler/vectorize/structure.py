@@ -26,6 +26,10 @@ class Structure:
         loop = self.flow.loop_of.get(block)
         return loop if loop and loop.header is block else block
 
+    def is_leaf(self, block: Block) -> bool:
+        """Tell whether a block's subtree is that block alone, and not a loop."""
+        return not self.children[block] and self.node_at(block) is block
+
     def successors(self, node: Node) -> list[Block]:
         return self.exits[node] if isinstance(node, Loop) else node.successors
 
