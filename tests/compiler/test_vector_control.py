@@ -294,3 +294,11 @@ def test_region_that_stays_scalar_knows_its_place_in_the_sub_group(local):
     total, places, sizes = agree(source, local, local, arguments, options=options)
     assert total == count
     assert (places == np.arange(count) % sizes).all()
+
+
+def test_library_call_on_vectors_beside_a_sub_group_collective():
+    source = """kernel void k(global float4 *a) {
+        int i = get_global_id(0);
+        a[i] = __builtin_elementwise_exp2(a[i]) * sub_group_reduce_max(i < 64 ? 2 : 0); }"""
+    a = DATA[:256].astype(np.float32)
+    assert (agree(source, (64,), (64,), [a], options="-cl-std=CL3.0")[0] == 2 * np.exp2(a)).all()
