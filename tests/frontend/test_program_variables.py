@@ -82,3 +82,10 @@ def test_variables_may_have_names_beyond_ascii(queue):
         }"""
     (kernel,) = build(queue.context, source, "-cl-std=CL2.0").all_kernels()
     assert [result_of(queue, kernel, 2) for _ in range(2)] == [[3, 5], [3, 6]]
+
+
+def test_kernels_may_have_names_beyond_ascii(queue):
+    source = "int höhe(int x) { return 2 * x; } kernel void größe(global int *a) { *a = höhe(4); }"
+    (kernel,) = build(queue.context, source).all_kernels()
+    assert kernel.function_name == "größe"
+    assert result_of(queue, kernel, 1) == [8]

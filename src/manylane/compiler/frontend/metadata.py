@@ -39,7 +39,7 @@ def describe_kernels(outline: Outline) -> dict[str, KernelInfo]:
         ]
     )
     frames = {name: sum(sizes[text] for text in types) for name, types in private_types.items()}
-    return {kernel.name: _describe(outline, kernel, sizes, frames) for kernel in kernels}
+    return {unescape(kernel.name): _describe(outline, kernel, sizes, frames) for kernel in kernels}
 
 
 def _describe(
@@ -48,7 +48,7 @@ def _describe(
     used = outline.reachable([kernel])
     required = _numbers(outline.metadata(kernel, "reqd_work_group_size"))
     return KernelInfo(
-        name=kernel.name,
+        name=unescape(kernel.name),
         arguments=tuple(_arguments(outline, kernel, sizes)),
         attributes=" ".join(_attributes(outline, kernel)),
         required_size=(required[0], required[1], required[2]) if required else None,

@@ -11,6 +11,9 @@ from .types import Type
 
 _TOKEN = re.compile(r'[%@!#]?[-\w.$+]+(?!")|[%@!c]?"[^"]*"|;.*|\S')
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
+_BEYOND_ASCII = re.compile(
+    rb"\\([89A-F][0-9A-F])"
+)  # Other escapes stay, to be printed as they are.
 _SIMPLE_TYPES = {
     type.text: type
     for type in (
@@ -38,7 +41,9 @@ class ParseError(ValueError):
 
 def unquote(token: str) -> str:
     """Return the name in a token such as `%x` or `@"a b"`."""
-    return token[2:-1] if token[1] == '"' else token[1:]
+    if token[1] != '"':
+        return token[1:]
+    return _BEYOND_ASCII.sub(_unescape, token[2:-1].encode()).decode(errors="replace")
 
 
 class Reader:
