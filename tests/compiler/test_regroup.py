@@ -35,3 +35,16 @@ def test_columns_become_rows_unless_the_kernel_sees_its_groups(extra):
     text, _ = listing(source, f"{facts(size)} local=64,1,1")
     assert ("scatter" in text) == (extra != "0")
     agree(source, size, local, [np.zeros(128 * 128, np.int32)], facts(size))
+
+
+def test_lanes_lie_along_the_vectors_that_items_load():
+    source = """kernel void k(global const float *a, global const float *b, global float *c) {
+        int x = get_global_id(0), y = get_global_id(1); float8 sum = 0;
+        for (int i = 0; i < 64; i++) sum += a[y * 64 + i] * vload8(x, b + i * 128);
+        vstore8(sum, x, c + y * 128); }"""
+    size, local = (16, 16, 1), (16, 8, 1)
+    text, _ = listing(source, f"{facts(size)} local=16,8,1 tier=quick", "avx2")
+    assert "gather" not in text and "scatter" not in text
+    a, b = (np.arange(n, dtype=np.float32) % 7 for n in (16 * 64, 64 * 128))
+    *_, c = agree(source, size, local, [a, b, np.zeros(16 * 128, np.float32)], facts(size))
+    assert (c == (a.reshape(16, 64) @ b.reshape(64, 128)).ravel()).all()

@@ -28,6 +28,7 @@ _TRIPS = 16
 
 _GATHER = 12  # Instructions.
 _SCATTERED = 8  # Contiguous accesses.
+_LONGEST_RECORD = 16  # Fields.
 
 _Kind = tuple[bool, bool]
 """Whether a value differs by column, and by row."""
@@ -101,12 +102,25 @@ def _columns_in_a_line(analysis: Analysis, setting: Setting) -> int:
 
 
 def access_cost(analysis: Analysis) -> int:
-    """Return the weighted cost of a function's memory accesses."""
+    """Return the weighted cost of a function's memory accesses.
+
+    The fields of a short record, such as those of a `vload4`, share the cost of its stride.
+    """
+    records: dict[Hashable, list[Instruction]] = {}
+    for block in analysis.flow.order:
+        for access in (each for each in block if each.opcode in ACCESSES):
+            address, size = address_of(access), max(accessed_type(access).size, 1)
+            is_short = size < abs(stride := analysis[address].guess or 0) <= _LONGEST_RECORD * size
+            if is_short and not access.ordering:
+                terms, offset = linear_form(address, modular=True)
+                records.setdefault((block, access.opcode, terms, offset // stride), []).append(
+                    access
+                )
+            else:
+                records[access] = [access]
     return sum(
-        _weight(analysis, block) * _cost_of_access(analysis, instruction)
-        for block in analysis.flow.order
-        for instruction in block
-        if instruction.opcode in ACCESSES
+        _weight(analysis, first.block) * (_cost_of_access(analysis, first) + len(others))
+        for first, *others in records.values()
     )
 
 
