@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from manylane.compiler.binary import ArgumentKind
+from manylane.compiler.cpu.plan import Reason
 from manylane.compiler.frontend import build_program
 from manylane.compiler.machine import runnable_targets
 from manylane.compiler.native import compile_kernel
@@ -56,12 +57,13 @@ def fenced(array, at_start=False):
 
 
 def execute(source, size, local, arguments, facts="", target=TARGETS[0], options="", offset=()):
-    """Run the only kernel in place, a few groups to a call."""
+    """Run the only kernel in place, a few groups to a call. Return the compiler's remarks."""
     binary = program(source, options)
     name, info = next(iter(binary.kernels.items()))
     library = memory_file()
     _LIBRARIES.append(library)  # It stays open: a path that came again would not be reloaded.
-    library.write(compile_kernel(binary, name, target, facts).code)
+    code = compile_kernel(binary, name, target, facts)
+    library.write(code.code)
     library.flush()
     kernel = _Kernel.in_dll(ctypes.CDLL(f"/proc/self/fd/{library.fileno()}"), "manylane_kernel")
 
@@ -82,6 +84,7 @@ def execute(source, size, local, arguments, facts="", target=TARGETS[0], options
     step = max(total * 2 // 3, 1)
     for first in range(0, total, step):
         kernel.run(*(each.ctypes.data for each in memories), first, min(first + step, total))
+    return code.remarks
 
 
 def agree(source, size, local, arguments, facts=SMALL, tiers=("best",), targets=None, **more):
@@ -92,10 +95,12 @@ def agree(source, size, local, arguments, facts=SMALL, tiers=("best",), targets=
     if all(whole % part == 0 for whole, part in zip(size, local, strict=True)):
         facts += " local=" + ",".join(map(str, local))
     for target in targets or TARGETS[:1]:
-        results = []
-        for tier in ("tier=scalar", *(f"tier={tier} {facts}" for tier in tiers)):
+        results, variants = [], ["tier=scalar", *(f"tier={tier} {facts}" for tier in tiers)]
+        for variant in variants:
             values = [fenced(each) if np.ndim(each) else each for each in arguments]
-            execute(source, size, local, values, tier, target, **more)
+            remarks = execute(source, size, local, values, variant, target, **more)
+            if Reason.LOOKUPS.value in remarks and "tier=best" in variant:
+                variants.append(f"tier=opposite {facts}")  # That one has the gathers.
             results.append([each for each in values if np.ndim(each)])
         for arrays in results[1:]:
             for actual, expected in zip(arrays, results[0], strict=True):

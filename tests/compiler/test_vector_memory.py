@@ -440,3 +440,40 @@ def test_idle_first_lane_with_a_stride_that_is_short_only_in_its_low_half():
     arguments = [np.full(1025, 7, N), np.zeros(64, N), np.uint32(3 * 1047553), np.uint32(1)]
     _, b = agree(source, (64,), (64,), arguments, tiers=("best", "quick"))
     assert b.tolist() == [0, 0, 0, 7] + [0] * 60
+
+
+@pytest.mark.parametrize(
+    ("value", "is_scalar"), [("table[a[i]]", True), ("table[a[i]] * a[i] + (a[i] >> 3)", False)]
+)
+def test_bare_look_up_stays_scalar(value, is_scalar):
+    source = f"""kernel void k(global const uchar *a, constant int *table, global int *b) {{
+        int i = get_global_id(0); b[i] = {value}; }}"""
+    assert ("only gather" in listing(source, f"{SMALL} local=64", "avx2")[1]) == is_scalar
+    assert "lanes," in listing(source, f"{SMALL} local=64 tier=best", "avx512")[1]
+    a, table = numbers(200, np.uint8), numbers(100)
+    *_, b = agree(source, (200,), (50,), [a, table, numbers(200)], targets=TARGETS)
+    assert (b == (table[a] if is_scalar else table[a] * a + (a >> 3))).all()
+
+
+def test_walk_is_recognised_when_its_int_counter_meets_a_size_t():
+    source = """kernel void k(global const int *a, global int *b, int n) {
+        int most = 0;
+        for (int i = get_global_id(0) * n; i < (get_global_id(0) + 1) * n; i++)
+            most = max(most, a[i]);
+        b[get_global_id(0)] = most; }"""
+    facts = f"{SMALL} global=8 arg2={N(75).tobytes().hex()}"
+    assert "along its loops" in listing(source, f"{facts} local=1", "avx2")[1]
+    a = RNG.integers(0, 10_000, 600).astype(np.int32)
+    _, b = agree(source, (8,), (1,), [a, numbers(8), N(75)], facts, ("best", "opposite"))
+    assert (b == a.reshape(8, 75).max(1)).all()
+
+
+def test_lone_item_is_vectorised_along_its_loop_which_may_overlap_itself():
+    source = """kernel void k(global int *a, int n, int gap) {
+        for (int i = 0; i < n; i++) a[i + gap] = a[i] + 1; }"""
+    text, remarks = listing(source, f"{SMALL} global=1 local=1", "avx2")
+    assert "too few items" in remarks and "store <8 x i32>" in text
+    for gap in 1, 100:
+        arguments = [np.zeros(200 + gap, np.int32), N(200), N(gap)]
+        (a,) = agree(source, (1,), (1,), arguments, f"{SMALL} global=1")
+        assert (a == np.arange(200 + gap) // gap).all()

@@ -91,7 +91,7 @@ def _prepare_for_lanes(kernel: PreparedKernel, rivals: set[Plan]) -> Geometry:
         return geometry
     remove_hints(kernel.function, keep_variables=False)
     loops = survey(kernel.function, geometry) if Flow(kernel.function).loops else None
-    if reason := reason_for_items(kernel, loops):
+    if reason := reason_for_items(kernel, geometry, loops):
         if loops and reason is Reason.RAGGED_WALKS:
             tune_ragged_walks(kernel.module, loops, kernel.variant.streaming)
         kernel.remarks.append(reason.value)

@@ -15,10 +15,12 @@ from ..vectorize.cost import access_cost, is_narrow
 from ..vectorize.shapes import Shape
 from .explicit import is_better_as_written
 from .geometry import Geometry
+from .lookups import is_lookup, may_be_lookup
 from .regroup import may_regroup, regroup
 from .walks import is_better_along_loops, is_bound_by_ragged_walks, is_bound_by_stacks
 
 _MOST_PRIVATE_BYTES = 1 << 20  # A tile has room for up to 512 copies.
+_FEW_ITEMS = 2
 
 
 def uses_sub_groups(function: Function) -> bool:
@@ -53,21 +55,27 @@ class Reason(Enum):
     """Why a kernel that could have lanes runs one item at a time."""
 
     PRIVATE = "scalar, because each lane would need its own copy of over 1 MiB of private arrays"
+    FEW_ITEMS = "vectorised along its loops, as the launch has too few items for lanes"
     WIDE_TYPES = "vectorised as written, as its vector types fill the registers"
     LONG_WALKS = "vectorised along its loops, as each item walks its own memory"
     RAGGED_WALKS = "scalar, because lanes would gather walks of differing lengths"
     STACKS = "scalar, because each item's loop works on a stack of its own"
+    LOOKUPS = "scalar, because lanes would only gather and scatter"
     RIVAL = "one item at a time, to be timed against lanes"
 
 
-def reason_for_items(kernel: PreparedKernel, loops: Analysis | None) -> Reason | None:
+def reason_for_items(
+    kernel: PreparedKernel, geometry: Geometry, loops: Analysis | None
+) -> Reason | None:
     """Return the reason, if there is one. `loops` is the kernel's survey, if it has any."""
     function, reason = kernel.function, None
     if uses_sub_groups(function):
         return None
     if sum(each.element.size for each in function.find("alloca")) > _MOST_PRIVATE_BYTES:
         return Reason.PRIVATE
-    if is_better_as_written(function, kernel.target):
+    if (size := kernel.variant.global_size) and prod(size) <= _FEW_ITEMS and loops:
+        reason = Reason.FEW_ITEMS
+    elif is_better_as_written(function, kernel.target):
         reason = Reason.WIDE_TYPES
     elif loops and kernel.variant.tier is Tier.BEST and is_better_along_loops(loops):
         reason = Reason.LONG_WALKS
@@ -75,6 +83,8 @@ def reason_for_items(kernel: PreparedKernel, loops: Analysis | None) -> Reason |
         reason = Reason.RAGGED_WALKS
     elif loops and is_bound_by_stacks(loops):
         reason = Reason.STACKS
+    elif not loops and may_be_lookup(function, kernel.target):
+        reason = Reason.LOOKUPS if is_lookup(survey(function, geometry)) else None
     if kernel.variant.plan is Plan.OPPOSITE:
         return None if reason else Reason.RIVAL
     return reason
