@@ -2,7 +2,12 @@
 
 import numpy as np
 import pytest
-from direct import SMALL, agree, listing
+from direct import SMALL, agree, listing, program
+
+from manylane.compiler.cpu.plan import choose_geometry
+from manylane.compiler.passes.prepare import prepare_kernel
+from manylane.compiler.target import find_target
+from manylane.compiler.variant import Variant
 
 COUNT = """kernel void k(global int *a) {
     int x = get_global_id(0), y = get_global_id(1), z = get_global_id(2);
@@ -39,12 +44,16 @@ def test_columns_become_rows_unless_the_kernel_sees_its_groups(extra):
 
 def test_lanes_lie_along_the_vectors_that_items_load():
     source = """kernel void k(global const float *a, global const float *b, global float *c) {
-        int x = get_global_id(0), y = get_global_id(1); float8 sum = 0;
-        for (int i = 0; i < 64; i++) sum += a[y * 64 + i] * vload8(x, b + i * 128);
-        vstore8(sum, x, c + y * 128); }"""
-    size, local = (16, 16, 1), (16, 8, 1)
-    text, _ = listing(source, f"{facts(size)} local=16,8,1 tier=quick", "avx2")
-    assert "gather" not in text and "scatter" not in text
-    a, b = (np.arange(n, dtype=np.float32) % 7 for n in (16 * 64, 64 * 128))
-    *_, c = agree(source, size, local, [a, b, np.zeros(16 * 128, np.float32)], facts(size))
-    assert (c == (a.reshape(16, 64) @ b.reshape(64, 128)).ravel()).all()
+        int x = get_global_id(0), y = 4 * get_global_id(1); float8 sums[4] = {0};
+        for (int i = 0; i < 64; i++) {
+            float8 row = vload8(x, b + i * 128);
+            for (int r = 0; r < 4; r++) sums[r] = mad((float8)a[(y + r) * 64 + i], row, sums[r]);
+        }
+        for (int r = 0; r < 4; r++) vstore8(sums[r], x, c + (y + r) * 128); }"""
+    size, local = (16, 16, 1), (16, 16, 1)
+    variant = Variant.parse(f"{facts(size)} local=16,16,1 aligned disjoint=0,1,2")
+    geometry = choose_geometry(prepare_kernel(program(source, ""), "k", find_target("avx2"), variant))
+    assert (geometry.cut, geometry.axes[0]) == (0, 0)
+    a, b = (np.arange(n, dtype=np.float32) % 7 for n in (64 * 64, 64 * 128))
+    *_, c = agree(source, size, local, [a, b, np.zeros(64 * 128, np.float32)], facts(size))
+    assert (c == (a.reshape(64, 64) @ b.reshape(64, 128)).ravel()).all()
