@@ -52,7 +52,8 @@ def test_lanes_lie_along_the_vectors_that_items_load():
         for (int r = 0; r < 4; r++) vstore8(sums[r], x, c + (y + r) * 128); }"""
     size, local = (16, 16, 1), (16, 16, 1)
     variant = Variant.parse(f"{facts(size)} local=16,16,1 aligned disjoint=0,1,2")
-    geometry = choose_geometry(prepare_kernel(program(source, ""), "k", find_target("avx2"), variant))
+    kernel = prepare_kernel(program(source, ""), "k", find_target("avx2"), variant)
+    geometry = choose_geometry(kernel)
     assert (geometry.cut, geometry.axes[0]) == (0, 0)
     a, b = (np.arange(n, dtype=np.float32) % 7 for n in (64 * 64, 64 * 128))
     *_, c = agree(source, size, local, [a, b, np.zeros(64 * 128, np.float32)], facts(size))
