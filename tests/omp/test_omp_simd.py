@@ -223,3 +223,17 @@ def test_maths_stays_in_lanes_within_its_bound(precision, bound, dtype):
     exact = [np.exp(wide), np.log(wide), np.sin(wide), np.cos(wide), np.tan(wide), wide**wide]
     assert max(map(ulps, out, exact)) <= (bound or 2 ** (np.finfo(dtype).nmant // 2))
     assert "    vectorised, " in run.report()
+
+
+def test_first_vectors_of_a_loop_with_more_than_two_billion_iterations():
+    @jit
+    def run(count, limit):
+        total = 0
+        with omp("simd reduction(+: total)"):
+            for i in range(count):
+                j = i
+                while j < limit:
+                    total, j = total + j, 2 * j + 1
+        return total
+
+    assert run(2**31 + 1000, 5) == run.py_func(5, 5)

@@ -181,7 +181,8 @@ class TileLoops:
     def _emit_general(self, builder: Builder, origin: list[Value], extents: list[Value]) -> None:
         count = None
         if self._is_ragged(self.general.tile):
-            count = builder.resize(builder.sub(extents[0], origin[0]), I32)
+            left = builder.sub(extents[0], origin[0])  # In a simd loop this may pass 32 bits.
+            count = builder.resize(builder.intrinsic("smin", left, self.geometry.lanes), I32)
         if count is None or not self._may_be_few():
             self._emit_tile(builder, self.general, origin, count)
             return
