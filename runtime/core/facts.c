@@ -6,6 +6,7 @@
 #include "core/modes.h"
 
 #define SMALL ((size_t)1 << 31)
+#define IDLE_REACH ((size_t)1 << 20) /* how far past a buffer an idle lane's offset may lie */
 #define ITEMS_TO_FILL_A_GPU ((size_t)1 << 19)
 #define LARGEST_CACHE ((size_t)32 << 20) /* a larger one is shared with too many other cores */
 
@@ -22,7 +23,7 @@ static void add_memory_facts(struct facts *facts, const struct command *command)
 {
     const struct launch *launch = &command->launch;
     bool small = !launch->reaches_svm, aligned = !launch->misaligned_svm;
-    size_t total = 0;
+    size_t total = 0, margin = command->device->place == HOST_PLACE ? IDLE_REACH : 0;
     for (size_t i = 0; i < command->use_count; i++) {
         const struct use *use = &command->uses[i];
         bool alone = true, counted = false;
@@ -34,7 +35,7 @@ static void add_memory_facts(struct facts *facts, const struct command *command)
         }
         if (alone && !launch->reaches_svm && use->argument >= 0 && use->argument < 64)
             facts->disjoint |= (uint64_t)1 << use->argument;
-        small &= use->size < SMALL;
+        small &= use->size < SMALL - margin;
         aligned &= (uintptr_t)use_address(command, use) % MEMORY_ALIGNMENT == 0;
         total += counted ? 0 : use->size;
     }

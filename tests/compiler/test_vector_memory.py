@@ -1,5 +1,7 @@
 """Each way of widening an access: that it is used, and right where its assumption fails."""
 
+import mmap
+
 import numpy as np
 import pytest
 from direct import SMALL, TARGETS, agree, execute, fenced, listing
@@ -477,3 +479,17 @@ def test_lone_item_is_vectorised_along_its_loop_which_may_overlap_itself():
         arguments = [np.zeros(200 + gap, np.int32), N(200), N(gap)]
         (a,) = agree(source, (1,), (1,), arguments, f"{SMALL} global=1")
         assert (a == np.arange(200 + gap) // gap).all()
+
+
+def test_idle_first_row_whose_offset_lies_beyond_two_gibibytes():
+    source = """kernel void k(global const uchar *a, global const int *on, global int *b,
+                              uint last, int n) {
+        uint x = get_global_id(0), y = get_global_id(1), sum = 0;
+        if (on[y * 16 + x])
+            for (int j = 0; j < n; j++) sum += a[last - (y << 24) + x + j] * on[j * 16 + x];
+        b[y * 16 + x] = sum; }"""
+    a = np.frombuffer(mmap.mmap(-1, 2**31 - 2**21), np.uint8)
+    a[-32:], on, b = 7, N(np.arange(128) >= 16), np.zeros(128, N)
+    arguments = [a, on, b, np.uint32(len(a) - 32 + 2**24), N(2)]
+    execute(source, (16, 8), (16, 8), arguments, f"{SMALL} local=16,8 dims=2")
+    assert b.tolist() == [0] * 16 + [7] * 16 + [0] * 96

@@ -67,6 +67,16 @@ def test_facts_are_claimed_only_where_they_hold():
     ]
 
 
+def test_buffer_just_under_two_gibibytes_is_not_small():
+    script = """
+        for size in (2**31 - 2**20 - 1, 2**31 - 1):  # An idle lane's offset would not fit.
+            a, b, zero = cl.Buffer(context, 0, size), cl.Buffer(context, 0, 1024), np.uint32(0)
+            launch(queue, kernel, 64, a, b, zero, zero, local_size=64)
+    """
+    found = variants(script, MANYLANE_TIER="quick")
+    assert ["small-buffers" in variant for variant in found] == [True, False]
+
+
 def test_busy_kernel_improves_and_the_next_process_starts_there(tmp_path):
     script = """
         while loaded() < 3:

@@ -36,7 +36,7 @@ from manylane.kernels.translate.types import (
 )
 
 WORD = 8
-LARGE_BYTES = 2**31
+LARGE_BYTES = 2**31 - 2**20  # The vectoriser's 32-bit offsets need some room beyond an array.
 
 _LONG, _DOUBLE = struct.Struct("q").pack, struct.Struct("d").pack
 _NO_RESERVE = 0x4000

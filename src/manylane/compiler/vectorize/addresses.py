@@ -1,7 +1,8 @@
 """Forms the addresses of vector accesses.
 
 An active item's address lies within its buffer. So in a buffer under 2 GiB, its offset is settled
-by its low 32 bits: wrapping cannot matter, and gathers can use 32-bit indices.
+by its low 32 bits: wrapping cannot matter, and gathers can use 32-bit indices. A small buffer ends
+1 MiB short of that, which leaves room for displacements and for idle lanes' offsets.
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from ..passes.pointers import space_of, steps_of
 from .analysis import Analysis
 from .packets import Mask, Packets
 from .shapes import Shape
+
+_FARTHEST_DISPLACEMENT = 1 << 16
+_FARTHEST_PACKET = 1 << 19
 
 
 def is_small(packets: Packets, address: Value) -> bool:
@@ -91,7 +95,7 @@ def split_address(packets: Packets, address: Value) -> SplitAddress | None:
             elif scale:
                 terms.append((index, scale))
         base = base.operands[0]
-    is_near = abs(displacement) < 1 << 16
+    is_near = abs(displacement) < _FARTHEST_DISPLACEMENT
     if not (terms and is_near and packets.shapes[base].lane == 0 and is_small(packets, address)):
         return None
     element = types.integer(8 * gcd(8, *(scale for _, scale in terms)))
@@ -120,7 +124,8 @@ def first_address(packets: Packets, address: Value, packet: int, mask: Mask) -> 
     split = split_address(packets, address) if shape.wraps and not is_used else None
     if split is None:
         return packets.shifted(packets.scalar(address, source, is_used), offset)
-    if not packets.shapes[split.base].is_uniform:  # An idle packet's base may be anything.
+    # An idle packet's base may be anything, and a distant one's offset may not fit 32 bits.
+    if not packets.shapes[split.base].is_uniform or abs(offset) >= _FARTHEST_PACKET:
         source, offset = packet, 0
 
     def start() -> Value:
