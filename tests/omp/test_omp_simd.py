@@ -237,3 +237,32 @@ def test_first_vectors_of_a_loop_with_more_than_two_billion_iterations():
         return total
 
     assert run(2**31 + 1000, 5) == run.py_func(5, 5)
+
+
+def test_a_statement_sees_what_earlier_iterations_wrote_in_an_earlier_one():
+    @jit
+    def run(a, b, c, places, seen):
+        with omp("simd"):
+            for i in range(len(places)):
+                a[2 * i + 2] = i
+                seen[0, i] = a[2 * i]
+                a[2 * i + 3] = i
+        with omp("simd"):
+            for i in range(len(places)):
+                b[2 * i + 2] = 1
+                b[2 * i] = 2
+                b[2 * i + 3] = 3
+        with omp("simd"):
+            for i in range(len(places)):
+                at = places[i]
+                c[at + 2] = i
+                seen[1, i] = c[at]
+                c[at + 3] = i
+        return a, b, c, seen
+
+    def arguments():
+        return *np.zeros((3, 200), np.int32), 2 * np.arange(70), np.zeros((2, 70), np.int32)
+
+    for actual, wanted in zip(run(*arguments()), run.py_func(*arguments()), strict=True):
+        assert np.array_equal(actual, wanted)
+    assert run.report().count("    vectorised") == 3

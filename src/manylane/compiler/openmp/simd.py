@@ -116,7 +116,8 @@ def _lower(
     storage = Storage()
     place_private_variables(body, Geometry(lanes, None), storage, outlive_tiles=False)
     remove_dead_code(body)
-    setting = Setting(target, Variant(small_buffers="small_arrays" in facts), module)
+    variant = Variant(small_buffers="small_arrays" in facts)
+    setting = Setting(target, variant, module, keeps_order=True)  # OpenMP's forward dependences.
     loops = _Loops(body, lanes, longest, setting)
     loops.emit(builder, extents)
     builder.ret()

@@ -78,6 +78,8 @@ def _movable_together(packets: Packets, block: Block) -> Iterator[_Candidates]:
             if other_key[0] == key[0]:
                 # Loads move up, past every store since the first of them.
                 conflicts = offset in other.members or (is_store and not other.is_store)
+                if packets.setting.keeps_order and other.is_store:
+                    conflicts |= _may_meet(other, instruction, offset, packets.shapes)
             else:
                 overlaps = any(may_overlap(a, b) for a in roots for b in other.roots)
                 conflicts = overlaps and (is_store or other.is_store)
@@ -90,6 +92,14 @@ def _movable_together(packets: Packets, block: Block) -> Iterator[_Candidates]:
                 instruction
             )
     yield from growing.values()
+
+
+def _may_meet(stores: _Candidates, access: Instruction, offset: int, analysis: Analysis) -> bool:
+    """Tell whether an access may have to follow what another item writes with these stores."""
+    if stride := analysis[address_of(access)].lane:
+        return any((offset - each) % stride == 0 for each in stores.members)
+    # Each lane stores its ascending fields before the next lane's, as the loop would.
+    return access.opcode == "load" or offset != max(stores.members) + stores.size
 
 
 def _divide(packets: Packets, candidates: _Candidates, mask: Mask) -> Iterator[Bundle]:

@@ -17,6 +17,7 @@ class Setting:
     """The machine, the launch, and the module that holds the metadata.
 
     `streamed` has the buffers that are too large to cache, and that the kernel only writes.
+    `keeps_order` lets an item depend on what its neighbours did in an earlier statement.
     `merged` collects, for reports, the accesses that are widened as records.
     """
 
@@ -24,6 +25,7 @@ class Setting:
     variant: Variant
     module: Module
     streamed: frozenset[Value] = frozenset()
+    keeps_order: bool = False
     merged: set[Instruction] = field(default_factory=set)
 
     @cached_property
