@@ -1,10 +1,12 @@
 """The passes alone, on marked C that no Python was translated to."""
 
+import ctypes
 import re
 
 import pytest
 
 from manylane.compiler.errors import CompileError
+from manylane.compiler.machine import runnable_targets
 from manylane.compiler.openmp.pipeline import Settings, compile_marked
 from manylane.compiler.target import CPU_TARGETS
 
@@ -68,3 +70,22 @@ def test_a_branch_out_of_a_region_is_refused():
     )
     with pytest.raises(CompileError, match="a branch leaves the task construct"):
         listing(source, "ir")
+
+
+def test_a_function_of_numbers_alone_is_still_called_in_each_iteration(tmp_path):
+    source = """
+    __global long calls;
+    __attribute__((noinline)) long count(long step) { return calls += step; }
+    long manylane_run(__global long *a, long n) {
+        __omp_clause(1, "range", 0L, n);
+        if (__omp_begin(1, "simd")) {
+            a[__omp_lower(1)] = count(n);
+            __omp_end(1);
+        }
+        return calls;
+    }"""
+    target = CPU_TARGETS[next(iter(runnable_targets()))]
+    (path := tmp_path / "count.so").write_bytes(compile_marked(source, Settings(target)).code)
+    results = (ctypes.c_int64 * 70)()
+    assert ctypes.CDLL(str(path)).manylane_run(results, ctypes.c_int64(70)) == 70 * 70
+    assert sorted(results) == [70 * n for n in range(1, 71)]

@@ -176,13 +176,8 @@ class Analysis:
 
 
 def is_pure_call(instruction: Instruction) -> bool:
-    """Tell whether this calls a function of the maths library, which takes only numbers."""
-    return (
-        instruction.opcode == "call"
-        and instruction.type is not VOID
-        and not instruction.callee.startswith(("llvm.", primitives.PREFIX))
-        and not any(operand.type.text.startswith("ptr") for operand in instruction.operands)
-    )
+    """Tell whether this is one of OpenMP's queries. Any other function may have effects."""
+    return instruction.callee.startswith("omp_get_") and instruction.type is not VOID
 
 
 def _is_undefined(value: Value) -> bool:

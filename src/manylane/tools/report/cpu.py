@@ -10,7 +10,8 @@ from manylane.compiler.ir import Instruction
 from manylane.compiler.ir.debug import Position
 from manylane.compiler.passes.debugging import VARIABLE_PREFIX
 from manylane.compiler.passes.prepare import PreparedKernel
-from manylane.compiler.vectorize.analysis import Analysis, is_pure_call
+from manylane.compiler.vectorize.analysis import Analysis
+from manylane.compiler.vectorize.widen import ELEMENTWISE
 from manylane.tools.report.listing import Listing
 from manylane.tools.report.patterns import (
     Access,
@@ -79,8 +80,8 @@ def _notes(
         else:
             note = "divergent branch: each side runs under a mask"
         yield location_of(branch), note
-    for call in analysis.function.calls():
-        if is_pure_call(call) and analysis[call].lane != 0:
+    for call in analysis.function.calls("llvm."):
+        if call.callee not in ELEMENTWISE and analysis[call].lane != 0:
             yield call.location, f"{call.callee} is called for each lane in turn"
 
 
