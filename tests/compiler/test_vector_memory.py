@@ -1,6 +1,7 @@
 """Each way of widening an access: that it is used, and right where its assumption fails."""
 
 import mmap
+import re
 
 import numpy as np
 import pytest
@@ -493,3 +494,29 @@ def test_idle_first_row_whose_offset_lies_beyond_two_gibibytes():
     arguments = [a, on, b, np.uint32(len(a) - 32 + 2**24), N(2)]
     execute(source, (16, 8), (16, 8), arguments, f"{SMALL} local=16,8 dims=2")
     assert b.tolist() == [0] * 16 + [7] * 16 + [0] * 96
+
+
+@pytest.mark.parametrize("target", ["avx512", "sse2"])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "a[i] = j",
+        "a[to[i]] = j",
+        "if (to[i]) a[i] = j",
+        "sum += a[to[i]]",
+        "if (to[i]) sum += a[i]",
+        "((volatile global Five *)a)[i] = *(global const Five *)to",
+    ],
+)
+def test_accesses_to_a_volatile_buffer_stay_volatile(statement, target):
+    source = f"""typedef struct {{ int cells[5]; }} Five;
+    kernel void k(volatile global int *a, global const int *to, global int *sums, int n) {{
+        int i = get_global_id(0), sum = 0;
+        for (int j = 0; j < n; j++) {statement};
+        sums[i] = sum; }}"""
+    text, remarks = listing(source, f"{SMALL} local=64 disjoint=0,1,2", target)
+    assert "lanes" in remarks
+    assert re.search(r"(load|store) volatile .*ptr addrspace\(1\)", text)
+    assert not re.search(r"masked\.(gather|scatter|load|store)", text)
+    arguments = [numbers(320), RNG.permutation(64).astype(N), np.zeros(64, N), N(3)]
+    agree(source, (64,), (64,), arguments, tiers=("best", "quick"), targets=TARGETS[:1])

@@ -34,14 +34,18 @@ def expand_copies(function: Function) -> bool:
 
 
 def _move(builder: Builder, call: Instruction, unit: Type, indices: list[Value]) -> None:
-    destination, source = call.operands[:2]
+    destination, source, _, is_volatile = call.operands
+    flags = "volatile" if as_integer(is_volatile) else ""
     if call.callee == "llvm.memset":
         filling = builder.mul(builder.resize(source, unit), int.from_bytes(b"\1" * unit.size))
         values = [filling] * len(indices)
     else:
-        values = [builder.load(unit, builder.offset(source, n, unit, "inbounds")) for n in indices]
+        loads = [builder.load(unit, builder.offset(source, n, unit, "inbounds")) for n in indices]
+        for load in loads:
+            load.flags = flags
+        values = [*loads]
     for index, value in zip(indices, values, strict=True):
-        builder.store(value, builder.offset(destination, index, unit, "inbounds"))
+        builder.store(value, builder.offset(destination, index, unit, "inbounds")).flags = flags
 
 
 def _unit(call: Instruction, length: int) -> Type:

@@ -4,7 +4,7 @@ from functools import partial
 
 from ..ir import Instruction, Type, Value, constant, types
 from ..ir.types import I32, I64, VOID
-from ..passes.pointers import address_of, roots_of, space_of
+from ..passes.pointers import accessed_type, address_of, roots_of, space_of
 from .addresses import (
     check_stride,
     first_address,
@@ -12,6 +12,7 @@ from .addresses import (
     harmless_address,
     keeps_stride,
 )
+from .lanes import for_each_lane
 from .packets import Mask, Packets
 from .prefetch import CACHE_LINE
 from .scattered import gather, scatter
@@ -22,6 +23,9 @@ _PAGE = 4096  # The least that any system has.
 def widen_load(packets: Packets, load: Instruction, mask: Mask) -> None:
     """Emit a load for each packet that reads other addresses than the rest."""
     (address,), shape = load.operands, packets.shapes[load.operands[0]]
+    if _would_lose_volatile(packets, load, mask):
+        for_each_lane(packets, load, mask)
+        return
     for packet in packets.distinct(shape):
         lanes = packets.sharing(mask, shape, packet)
         if shape.lane == 0:
@@ -51,6 +55,9 @@ def widen_store(packets: Packets, store: Instruction, mask: Mask) -> None:
     (value, address), shape = store.operands, packets.shapes[store.operands[1]]
     if shape.is_uniform and packets.shapes[value].is_uniform:
         packets.builder.insert(store.copy(packets.scalar(each, 0) for each in store.operands))
+        return
+    if _would_lose_volatile(packets, store, mask):
+        for_each_lane(packets, store, mask)
         return
     is_contiguous = shape.lane and _step(value.type, shape.lane) == 1
     if is_contiguous and mask == packets.full and keeps_stride(packets, address, mask):
@@ -120,15 +127,26 @@ def store_whole(packets: Packets, store: Instruction, vectors: list[Value], star
     def emit(align: int, metadata: str) -> None:
         for index, vector in enumerate(vectors):
             place = packets.shifted(start, index * size)
-            builder.store(vector, place, align).metadata = metadata
+            twin = builder.store(vector, place, align)
+            twin.flags, twin.metadata = store.flags, metadata
 
     is_lines = size >= 16 and size * len(vectors) % CACHE_LINE == 0
-    if not (is_lines and roots_of(address_of(store)) <= packets.setting.streamed):
+    if store.flags or not (is_lines and roots_of(address_of(store)) <= packets.setting.streamed):
         emit(1, "")
         return
     misalignment = builder.binary("and", builder.cast("ptrtoint", start, I64), CACHE_LINE - 1)
     streaming = partial(emit, min(size, CACHE_LINE), packets.setting.non_temporal)
     packets.choose(builder.compare("eq", misalignment, 0), streaming, partial(emit, 1, ""))
+
+
+def _would_lose_volatile(packets: Packets, access: Instruction, mask: Mask) -> bool:
+    """LLVM has no volatile gathers or masked accesses. That matters where other threads can see."""
+    address = address_of(access)
+    if "volatile" not in access.flags or space_of(address) in (types.PRIVATE, types.LOCAL):
+        return False
+    stride = packets.shapes[address].lane
+    is_run = _step(accessed_type(access), stride) == 1 and keeps_stride(packets, address, mask)
+    return stride != 0 and not (is_run and mask == packets.full)
 
 
 def _step(type: Type, stride: int | None) -> int | None:
