@@ -95,10 +95,12 @@ def _widen_pure(packets: Packets, instruction: Instruction, mask: Mask) -> None:
     if shape.is_affine:
         return
     if shape.lane == 0:
+        # The first lane may be idle, and then `nuw` and its like need not hold for its operands.
+        keep_flags = all(packets.shapes[each].lane == 0 for each in instruction.operands)
         for packet in packets.basis(shape):
             operands = [packets.scalar(operand, packet) for operand in instruction.operands]
             packets.scalars[instruction, packet] = packets.copy(
-                instruction, operands, instruction.type
+                instruction, operands, instruction.type, keep_flags
             )
     elif callee and callee not in ELEMENTWISE:
         for_each_lane(packets, instruction, mask)
