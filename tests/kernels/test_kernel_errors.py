@@ -39,6 +39,7 @@ REFUSALS = [
     ("with open('f'): pass", "with open('f'): pass", "context managers", "launch"),
     ("f = lambda k: f(k - 1) if k else 0; f(n)", "f", "recursive", "loop"),
     ("f = lambda: ml.private_array(2, int); f()", "ml.private_array(2, int)", "outlive", "caller"),
+    ("k = 0; any((k := v) for v in x); x[0] = k", "k", "assigned in a generator", "for loop"),
 ]
 
 

@@ -200,6 +200,22 @@ def test_generators_over_arrays(compiled):
     agree(summarise, 4, np.arange(20.0).reshape(4, 5) - 10, np.zeros((4, 4)))
 
 
+def test_a_generator_has_its_own_variables_but_assigns_the_functions(compiled):
+    def results(x):
+        v, total = x * 5, x
+
+        def outer():
+            return v
+
+        positive = tuple(v if v > 0 else 0 for v in (x, -x))
+        first, second = ((1 if v > 0 else 0, v) for v in (x, x - 4))
+        called = tuple(outer() + v for v in (1, v))
+        running = tuple((total := total + k) for k in (total, 1, total))
+        return v, total, *positive, *first, *second, *called, *running
+
+    tabulate(results, COUNTS)
+
+
 def test_private_arrays(compiled):
     @ml.kernel
     def sort_rows(a):

@@ -18,7 +18,7 @@ from manylane.kernels.translate.generators import Comprehension, as_loop, iterab
 from manylane.kernels.translate.memory import Array
 from manylane.kernels.translate.operations import apply_ufunc
 from manylane.kernels.translate.sequences import spread
-from manylane.kernels.translate.source import FunctionNode, Source
+from manylane.kernels.translate.source import FunctionNode, Source, assigned_names
 from manylane.kernels.translate.translator import BUILTINS, Translator, translates
 from manylane.kernels.translate.types import (
     Compound,
@@ -60,7 +60,11 @@ def _call(t: Translator, node: ast.Call) -> Value:
 def _consume(t: Translator, callee: Value, sequence: ast.expr) -> Value:
     """Call with one list or generator. Only built-in functions are sure not to change a list."""
     if loop := as_loop(t, callee.constant, sequence):
-        return call(t, closure(t, loop), [], {})
+        result = call(t, closure(t, loop), [], {})
+        for name in sorted(assigned_names([sequence])):
+            problem = f"'{name}' is assigned in a generator, and has no value outside it"
+            t.scope.variables[name] = static(RefusalError(problem, "use a for loop"))
+        return result
     is_builtin = isinstance(callee.constant, Hashable) and callee.constant in BUILTINS
     only_reads = is_builtin and callee.constant is not print
     return call(t, callee, [iterable(t, sequence) if only_reads else t.evaluate(sequence)], {})

@@ -5,6 +5,7 @@ any other becomes a loop in a function of its own.
 """
 
 import ast
+import copy
 import functools
 import math
 
@@ -34,25 +35,39 @@ _SHORT = 16
 @translates(ast.GeneratorExp)
 def expand(t: Translator, node: Comprehension) -> Value:
     """Expand a comprehension over sequences of constant length into a tuple."""
+    node, names = _with_own_names(node)
+    changing = names | assigned_names([node])
     results: list[Value] = []
 
     def visit(clauses: list[ast.comprehension]) -> None:
         if not clauses:
-            results.append(t.hold(t.evaluate(node.elt)))
+            results.append(t.hold(t.evaluate(node.elt), changing))
             return
         with t.at(clauses[0].iter):
-            items = unpack(t, iterable(t, clauses[0].iter))
+            items = unpack(t, t.hold(iterable(t, clauses[0].iter), changing))
         for item in items:
             for target, value in match_targets(t, clauses[0].target, item):
                 t.scope.variables[getattr(target, "id", "")] = t.hold(value)
             if all(_constant_filter(t, test) for test in clauses[0].ifs):
                 visit(clauses[1:])
 
-    names = assigned_names(clause.target for clause in node.generators)
-    hidden = {name: value for name, value in t.scope.variables.items() if name in names}
     visit(node.generators)
-    t.scope.variables = {n: v for n, v in t.scope.variables.items() if n not in names} | hidden
+    t.scope.variables = {n: v for n, v in t.scope.variables.items() if n not in names}
     return compound(Kind.TUPLE, results)
+
+
+@functools.lru_cache(maxsize=1024)
+def _with_own_names(node: Comprehension) -> tuple[Comprehension, set[str]]:
+    """Rename a comprehension's variables, which are not the function's of the same names."""
+    renamed = copy.deepcopy(node)
+    new = {n: f"___{n}" for n in assigned_names(clause.target for clause in node.generators)}
+    for each in ast.walk(renamed):
+        if isinstance(each, ast.Name):
+            each.id = new.get(each.id, each.id)
+        elif isinstance(each, ast.arg):
+            each.arg = new.get(each.arg, each.arg)
+    renamed.generators[0].iter = node.generators[0].iter  # This alone is evaluated outside.
+    return renamed, set(new.values())
 
 
 def iterable(t: Translator, node: ast.expr) -> Value:
