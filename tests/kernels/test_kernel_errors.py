@@ -58,6 +58,34 @@ def test_refusals_point_at_the_culprit(cpu, tmp_path, statement, culprit, proble
     assert not any("translate" in frame.filename for frame in traceback.extract_tb(caught.tb))
 
 
+@pytest.mark.parametrize(
+    ("step", "is_refused"),
+    [
+        ("this = records[k].copy(); best = this if this.x > best.x else best", True),
+        ("best = greater(best, records[k].copy())", True),
+        ("this = records[k].copy(); best = greater(best, this).copy()", False),
+    ],
+)
+def test_private_memory_does_not_outlast_its_iteration(cpu, tmp_path, step, is_refused):
+    text = f"""
+        @ml.kernel
+        def greatest(records):
+            greater = lambda a, b: b if b.x > a.x else a
+            best = records[0].copy()
+            for k in range(len(records)):
+                {step}
+            records[0] = best
+    """
+    launch, records = load_module(tmp_path, text).greatest[1], np.zeros(3, [("x", "i4")])
+    records["x"] = 3, 9, 5
+    if is_refused:
+        with pytest.raises(ml.KernelError, match="memory is reused"):
+            launch(records)
+    else:
+        launch(records)
+        assert records["x"][0] == 9
+
+
 def test_a_refusal_in_a_helper_names_its_caller(cpu):
     def helper():
         return [1]

@@ -97,7 +97,7 @@ def _shape_of(shape: Value) -> tuple[int, ...]:
 def _private_array(t: Translator, shape: Value, dtype: Value) -> Value:
     extents, element = _shape_of(shape), dtype_of(dtype)
     name = t.declare(c.memory_type(element), f"{t.array_name}_memory", f"[{math.prod(extents)}]")
-    pointer = Pointer(element, "private", frozenset({t.private_origin}))
+    pointer = Pointer(element, "private", t.new_private_memory())
     return Array.dense(Value(pointer, name), extents).value
 
 
@@ -118,7 +118,7 @@ def _copy_record(t: Translator, record: Value) -> Value:
     dtype = pointer_type(record.items[0]).dtype
     name = t.declare(c.memory_type(dtype), f"{t.array_name}_memory")
     t.emit(f"{name} = {c.prefix('*', record.items[0].code)};")
-    pointer = Pointer(dtype, "private", frozenset({t.private_origin}))
+    pointer = Pointer(dtype, "private", t.new_private_memory())
     return compound(Kind.RECORD, [Value(pointer, f"&{name}")])
 
 

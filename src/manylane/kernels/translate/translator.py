@@ -13,7 +13,7 @@ from typing import Any, ClassVar, TypeVar
 
 from manylane.kernels.errors import KernelError, RefusalError, spelling_hint
 from manylane.kernels.translate.source import assigned_names
-from manylane.kernels.translate.types import Kind, Type
+from manylane.kernels.translate.types import Kind, Pointer, Type, leaf_types
 from manylane.kernels.translate.unit import Definition, Unit
 from manylane.kernels.translate.values import Value, compound, static
 from manylane.kernels.translate.writer import Block, Edge, Writer, is_empty
@@ -87,6 +87,18 @@ def recursion(definition: Definition) -> RefusalError:
     )
 
 
+def _points_into(value: Value, origins: list[str]) -> bool:
+    pointers = (leaf for leaf in leaf_types(value.type) if isinstance(leaf, Pointer))
+    return any(pointer.origins.intersection(origins) for pointer in pointers)
+
+
+def _overwritten(subject: str) -> RefusalError:
+    return RefusalError(
+        f"{subject} may be an earlier iteration's private array or record, whose memory is reused",
+        "keep a record with a .copy() of its own, and make arrays before the loop",
+    )
+
+
 @dataclass
 class Loop:
     """The paths that leave one iteration early."""
@@ -115,6 +127,8 @@ class Translator(Writer):
         self.unpacked: dict[ast.AST, str] = {}
         """The same for each part of `a, b = x, y`."""
         self.private_origin = f"private at depth {len(unit.stack)}"
+        self.reused: list[str] = []
+        """The origins of the private memory that has been made inside loops, in order."""
         self.labels = 0
         self.postponed: list[KernelError] = []
         """Reads of variables that a later pass over the enclosing loop may find assigned."""
@@ -140,6 +154,21 @@ class Translator(Writer):
     def array_name(self) -> str:
         """What to call an array that the current node makes."""
         return self.unpacked.get(self.node, self.target)
+
+    def new_private_memory(self) -> frozenset[str]:
+        """Return the origins of memory that the current node makes.
+
+        Every iteration of a loop gets the same bytes, so what still leads to them is given up.
+        """
+        if not self.loops:
+            return frozenset({self.private_origin})
+        copies = [loop.copy for loop in self.loops]
+        origin = f"private at {self.source.span(self.node)} in {copies}"
+        self.reused.append(origin)
+        for name, value in self.scope.variables.items():
+            if _points_into(value, [origin]):
+                self.scope.variables[name] = static(_overwritten(f"'{name}'"))
+        return frozenset({self.private_origin, origin})
 
     def run(self, statements: Sequence[ast.stmt]) -> None:
         """Translate statements, as far as control can reach."""
@@ -171,8 +200,12 @@ class Translator(Writer):
         values: list[Value] = []
         blocks: list[Block] = []
         for step in steps:
+            known = len(self.reused)
             with self.inside([]) as block:
-                values.append(step())
+                value = step()
+            if (reused := self.reused[known:]) and any(_points_into(n, reused) for n in values):
+                raise _overwritten("an operand")
+            values.append(value)
             blocks.append(block)
         last = max((at for at, block in enumerate(blocks) if not is_empty(block)), default=0)
         for position, block in enumerate(blocks):
