@@ -166,6 +166,32 @@ def test_side_effects_happen_in_pythons_order(compiled):
     agree(effects, 1, np.zeros(1, np.int64), np.zeros(9, np.int64))
 
 
+def test_elements_are_read_before_later_calls_change_them(compiled):
+    def results(x):
+        pair = ml.private_array(2, np.int32)
+        pair[:] = x
+
+        def bump(a=0, b=0):
+            pair[1] += 100
+            return a + b
+
+        return *pair, bump(), functools.reduce(bump, (1, pair[0], pair[1]))
+
+    tabulate(results, COUNTS)
+
+
+def test_closures_see_later_assignments_wherever_they_are_kept(compiled):
+    def twice(function):
+        return lambda: 2 * function()
+
+    def results(x):
+        pair, wrapped = (lambda: x, lambda: -x), twice(lambda: x)
+        x += 7
+        return pair[0](), pair[1](), wrapped(), (lambda f, _: f())(pair[0], x := x * 3)
+
+    tabulate(results, COUNTS)
+
+
 def test_views_and_negative_indices(compiled):
     @ml.kernel
     def views(a, out):

@@ -52,7 +52,8 @@ def _call(t: Translator, node: ast.Call) -> Value:
         raise RefusalError("kernels cannot pass **keywords", "name each argument")
     if len(node.args) == 1 and not names and isinstance(node.args[0], ast.List | Comprehension):
         return _consume(t, t.evaluate(node.func), node.args[0])
-    callee, *values = spread(t, [node.func, *node.args], *(each.value for each in node.keywords))
+    operands = spread(t, [node.func, *node.args], *(each.value for each in node.keywords))
+    callee, *values = map(t.enclose, operands)  # An argument may have assigned what they capture.
     count = len(values) - len(names)
     return call(t, callee, values[:count], dict(zip(names, values[count:], strict=True)))
 

@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable
+from types import BuiltinFunctionType
 from typing import Any
 
 import numpy as np
@@ -108,6 +109,8 @@ def reduce(t: Translator, function: Value, sequence: Value, initial: Value | Non
     """Combine a sequence's elements from the left."""
     if sequence.kind in (Kind.ARRAY, Kind.RANGE):
         return call(t, static(fold_left), [function, sequence, initial or NONE], {})
+    if not isinstance(function.constant, BuiltinFunctionType | np.ufunc):
+        sequence = t.hold(sequence)  # The function may change what later elements were read from.
     items = [initial, *unpack(t, sequence)] if initial else unpack(t, sequence)
     if not items:
         raise RefusalError("the sequence is empty", "give a starting value")

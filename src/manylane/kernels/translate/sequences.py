@@ -16,6 +16,7 @@ from manylane.kernels.translate.memory import (
     pointer_type,
 )
 from manylane.kernels.translate.operations import apply_operator, components
+from manylane.kernels.translate.source import assigned_names
 from manylane.kernels.translate.translator import Translator
 from manylane.kernels.translate.types import (
     INT,
@@ -156,9 +157,12 @@ def unpack_exactly(t: Translator, value: Value, count: int) -> list[Value]:
 
 def spread(t: Translator, nodes: list[ast.expr], *more: ast.expr) -> list[Value]:
     """Evaluate the elements of a tuple or a call, expanding `*sequence`; then `more`."""
-    plain = [node.value if isinstance(node, ast.Starred) else node for node in nodes]
-    values = []
-    for node, value in zip([*nodes, *more], t.evaluate_all([*plain, *more]), strict=True):
+
+    def elements(node: ast.expr) -> Value:
+        if not isinstance(node, ast.Starred):
+            return compound(Kind.TUPLE, [t.evaluate(node)])
         with t.at(node):
-            values += unpack(t, value) if isinstance(node, ast.Starred) else [value]
-    return values
+            return compound(Kind.TUPLE, unpack(t, t.evaluate(node.value)))
+
+    steps = [functools.partial(elements, node) for node in (*nodes, *more)]
+    return [n for part in t.in_order(steps, assigned_names([*nodes, *more])) for n in part.items]

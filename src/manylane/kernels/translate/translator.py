@@ -252,20 +252,22 @@ class Translator(Writer):
             translator = translator.definition.parent
         return self._look_outside(name)
 
-    def enclose(self, function: Value, *visiting: Value) -> Value:
-        """Give a function defined here the current values of the variables that it captures."""
-        if function.kind is not Kind.FUNCTION:
-            return function
-        definition, names = function.detail
-        if function in visiting:
+    def enclose(self, value: Value, *visiting: Value) -> Value:
+        """Give each function defined here, within a value, the current values that it captures."""
+        if value.kind not in (Kind.FUNCTION, Kind.TUPLE, Kind.ZIP):
+            return value
+        if value.kind is not Kind.FUNCTION or value.detail[0].parent is not self:
+            items = [self.enclose(item, *visiting) for item in value.items]
+            return compound(value.kind, items, value.detail)
+        definition, names = value.detail
+        if value in visiting:
             return static(recursion(definition))
-        if definition.parent is not self:
-            return function
-        captured = dict(zip(names, function.items, strict=True))
+        captured = dict(zip(names, value.items, strict=True))
         for name in definition.source.free_names:
             if name in self.scope.variables:
-                captured[name] = self.enclose(self.scope.variables[name], function, *visiting)
-        return compound(Kind.FUNCTION, captured.values(), (definition, tuple(captured)))
+                captured[name] = self.scope.variables[name]
+        items = [self.enclose(item, value, *visiting) for item in captured.values()]
+        return compound(Kind.FUNCTION, items, (definition, tuple(captured)))
 
     def _look_outside(self, name: str) -> Value:
         function: Any = self.definition.function
