@@ -22,6 +22,7 @@ REFUSALS = [
     ("x[0] = np.uint8(n) + 300", "np.uint8(n) + 300", "out of bounds for uint8", "wider"),
     ("x[0] = n * 2**64", "n * 2**64", "64 signed bits", "np.uint64"),
     ("x[0] = x[1] << 1", "x[1] << 1", "not defined for float64 and int", "int("),
+    ("np.nextafter(np.half(n), 0)", "np.nextafter(np.half(n), 0)", "for float16", "functions"),
     ("x[0] = np.random.rand()", "np.random.rand()", "cannot call", "ml.random"),
     ("x[0] = np.zeros(3)[0]", "np.zeros(3)", "cannot call zeros", "private_array"),
     ("x[0] = math.sqr(2)", "math.sqr", "no attribute 'sqr'", "sqrt"),

@@ -46,6 +46,31 @@ def test_python_integers_have_64_bits(compiled):
     tabulate(results, values[:, None], values, dtype=np.int64)
 
 
+def test_modular_powers_of_any_size_and_sign(compiled):
+    def results(a, modulus):
+        return pow(int(a), 12345, int(modulus)), pow(int(a), -3, int(modulus))
+
+    primes = np.array([7, -11, 2**61 - 1, 2**63 - 25, 25 - 2**63])
+    tabulate(results, np.array([[3], [-5], [2**62 + 1]]), primes, dtype=np.int64)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "u8"])
+def test_functions_do_not_wrap_where_numpys_do_not(compiled, dtype):
+    def results(a, k):
+        wide = int(k) * 2**20
+        return np.clip(a, -wide, wide), max(a | 1, -wide) == a | 1, np.isclose(a, a ^ 1, atol=1)
+
+    tabulate(results, edge_values(dtype)[:, None], np.array([0, 1, 5000]), dtype=dtype)
+
+
+def test_halves_are_summed_in_single_precision(compiled):
+    @ml.kernel
+    def totals(a, out):
+        out[:] = a.sum(), a[0].sum(), np.dot(a[0], a[1])
+
+    agree(totals, 1, np.ones((3, 4096), np.float16), np.zeros(3))
+
+
 def test_ids_do_not_overflow_at_32_bits(compiled):
     @ml.kernel
     def squares(out):

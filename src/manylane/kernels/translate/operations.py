@@ -125,7 +125,8 @@ def _apply(t: Translator, ufunc: np.ufunc, operands: list[Value], is_operator: b
     if output.kind in "biu" and ufunc in SAME_ON_INTEGERS:
         return convert(operands[0], result)
     formula = FORMULAS.get(ufunc, {}).get(inputs[0].kind.replace("u", "i"))
-    if formula is None:
+    # Halves are computed as floats, whose neighbours are not theirs.
+    if formula is None or (ufunc is np.nextafter and output == np.float16):
         raise RefusalError(
             f"kernels do not have np.{ufunc.__name__} for {inputs[0]}",
             "write it with other functions, in an @ml.function",

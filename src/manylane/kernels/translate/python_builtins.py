@@ -135,7 +135,13 @@ def _extreme(is_least: bool, t: Translator, *values: Value, key: Value = NONE) -
 def _better(t: Translator, is_least: bool, key: Value, best: Value, other: Value) -> Value:
     type_ = join(best.type, other.type)
     is_plain = key.constant is None and not (best.is_static and other.is_static)
-    if is_plain and isinstance(type_, Scalar) and type_.kind in "iu":
+    if (
+        is_plain
+        and isinstance(type_, Scalar)
+        and type_.kind in "iu"
+        # No type holds both an `np.uint64` and a negative number.
+        and all(each.number.fits(type_.dtype) for each in (best, other))
+    ):
         operation = np.minimum if is_least else np.maximum
         return integer_operation(t, operation, [best, other], None if type_.weak else type_.dtype)
     best, other = t.hold(best), t.hold(other)

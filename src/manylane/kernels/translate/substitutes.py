@@ -47,8 +47,9 @@ def _divmod(a: Any, b: Any) -> Any:
 def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     if mod is None:
         return base**exp
-    # Doubling instead of multiplying keeps every step within 64 bits.
     result, square, modulus = 1 % mod, int(base) % int(mod), int(mod)
+    if exp < 0:
+        square, exp = _invert_modulo(square, modulus), -exp
     while exp > 0:
         if exp & 1:
             result = _multiply_modulo(result, square, modulus)
@@ -59,11 +60,22 @@ def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
 def _multiply_modulo(a: int, b: int, modulus: int) -> int:
     if abs(modulus) < 2**31:
         return a * b % modulus
+    # Doubling instead of multiplying, and subtracting first, keep every step within 64 bits.
     total = 0
-    a, b = (a, b) if b >= 0 else (-a, -b)
+    a, b = (a, b) if b >= 0 else (-a % modulus, -b)
     while b:
-        total, a, b = (total + a * (b & 1)) % modulus, 2 * a % modulus, b >> 1
+        total = (total - modulus + a * (b & 1)) % modulus
+        a, b = (a - modulus + a) % modulus, b >> 1
     return total
+
+
+def _invert_modulo(a: int, modulus: int) -> int:
+    """Follow Euclid's extended algorithm. A number that has no inverse gives 0."""
+    divisor, rest, factor, following = abs(modulus), a % abs(modulus), 0, 1
+    while rest:
+        factor, following = following, factor - divisor // rest * following
+        divisor, rest = rest, divisor % rest
+    return factor % modulus if divisor == 1 else 0
 
 
 @_stands_for(math.prod)
@@ -116,6 +128,8 @@ def _isclose(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0)
 
 @_stands_for(np.isclose)
 def _numpy_isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+    if isinstance(b, (int, np.integer, np.bool_)):
+        b = b * 1.0  # A difference of integers could wrap.
     return np.equal(a, b) | np.isfinite(b) & (abs(a - b) <= atol + rtol * abs(b))
 
 
@@ -142,6 +156,11 @@ def _ldexp(x: float, i: int) -> float:
 
 @_stands_for(np.clip)
 def _clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
+    # A Python integer that lies beyond the type's range is no bound at all.
+    if isinstance(a, np.integer) and type(a_min) is int:
+        a_min = max(a_min, np.iinfo(a.dtype).min)
+    if isinstance(a, np.integer) and type(a_max) is int and a.dtype.itemsize < 8:
+        a_max = min(a_max, np.iinfo(a.dtype).max)
     raised = a if a_min is None else np.maximum(a, a_min)
     return raised if a_max is None else np.minimum(raised, a_max)
 
@@ -203,10 +222,19 @@ def bit_length(n: int) -> int:
 
 def _array_sum(a: Any) -> Any:
     """Do what an array's `sum` does, in order of position."""
-    total = _SUM_TYPES[a.dtype.kind](0) if a.dtype.kind in "biu" else a.dtype.type(0)
+    return np.float16(_wide_sum(a)) if a.dtype == np.float16 else _wide_sum(a)
+
+
+def _wide_sum(a: Any) -> Any:
+    total = _SUM_TYPES[a.dtype.kind](0) if a.dtype.kind in "biu" else _zero(a.dtype)
     for item in a:
-        total += _array_sum(item) if a.ndim > 1 else item
+        total += _wide_sum(item) if a.ndim > 1 else item
     return total
+
+
+def _zero(dtype: Any) -> Any:
+    """Start a sum. Like NumPy, add halves in single precision."""
+    return np.float32(0) if dtype == np.float16 else dtype.type(0)
 
 
 def _array_extreme(choose: np.ufunc) -> Callable[[Any], Any]:
@@ -228,10 +256,11 @@ ARRAY_METHODS = {
 
 @_stands_for(np.dot)
 def _dot(a: Any, b: Any) -> Any:
-    total = np.result_type(a.dtype, b.dtype).type(0)
+    dtype = np.result_type(a.dtype, b.dtype)
+    total = _zero(dtype)
     for position in range(len(a)):
-        total += a[position] * b[position]
-    return total
+        total += type(total)(a[position]) * b[position]
+    return dtype.type(total)
 
 
 def _in_complex(function: Callable[[Any], Any]) -> Callable[[Any], complex]:
