@@ -46,6 +46,18 @@ def test_repeated_calls_follow_their_data_without_being_worked_out(
         assert_same(found, wanted)
 
 
+def test_operators_may_differ_only_in_their_annotations(place):
+    x = place(np.array([2.5]))
+    for kind in (float, int):
+
+        @ml.function
+        def convert(value: kind):
+            return value
+
+        for _ in ROUNDS:
+            assert np.asarray(alg.transform(x, convert))[0] == kind(2.5)
+
+
 def test_captured_numbers_may_start_equal_and_change_their_kind(place):
     x = place(np.arange(5))
     for a, b in [(5, 5)] * 3 + [(5, 6), (7, 8), (9, 1), (2, 2), (-1, 2), (2**40, 2), (0.5, 2)]:

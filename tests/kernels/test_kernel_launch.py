@@ -184,6 +184,57 @@ def test_changed_constants_never_run_stale_code(cpu, tmp_path):
             assert repr(float(out[0])) == repr(float(eval("abs(helper())", vars(module)))), change
 
 
+def test_changed_functions_never_run_stale_code(cpu, tmp_path):
+    module = load_module(
+        tmp_path,
+        """
+        import functools
+
+        def helper(a=1, *, b=2):
+            return a + b
+
+        def other(a=1, *, b=2):
+            return a * b
+
+        def converter(kind):
+            def convert(x: kind):
+                return x
+            return ml.function(convert)
+
+        class Model:
+            def method(self):
+                return 1
+            __call__, value = method, property(method)
+
+        def total(model, convert):
+            members = model.method() + model() + model.value + MODEL()
+            return members + helper() + bound() + convert(2.5) + bool(OPTIONS)
+
+        @ml.kernel
+        def compute(out, model, convert):
+            out[0] = total(model, convert)
+
+        MODEL, OPTIONS, bound, convert = Model(), {}, functools.partial(other), converter(float)
+        """,
+    )
+    changes = [
+        "helper.__code__ = other.__code__",
+        "helper.__defaults__ = (5,)",
+        "helper.__kwdefaults__['b'] = 7",
+        "bound.keywords['a'] = 3",
+        "Model.method = replacement",
+        "Model.value = property(Model.method)",
+        "Model.__call__ = Model.method",
+        "OPTIONS['any'] = 1",
+        "convert = converter(int)",
+    ]
+    module.replacement, out = lambda _: 2, np.zeros(1)
+    for change in ["pass", *changes]:
+        exec(change, vars(module))
+        module.compute[1](out, module.MODEL, module.convert)
+        assert out[0] == module.total(module.MODEL, module.convert), change
+
+
 def test_numbers_inside_callable_arguments_do_not_recompile(cpu, translations):
     @dataclasses.dataclass
     class Line:

@@ -153,7 +153,10 @@ class Signature:
         is_captured = is_captured or kind in CAPTURING
         # A function's source stands for it, as the function would keep what it captures alive.
         facts += id(kind), len(bundle.items)
-        facts.append((detail[0].source, detail[1]) if kind is Kind.FUNCTION else detail)
+        if kind is Kind.FUNCTION:
+            numbers, arrays = detail[0].annotations.numbers, detail[0].annotations.arrays
+            detail = detail[0].source, detail[1], *numbers.items(), *arrays.items()
+        facts.append(detail)
         for item in bundle.items:
             if is_captured and (type_key := PLAIN_KEYS.get(type(item))):
                 facts += type_key(item), self._add_leaf(item, id(item))

@@ -137,9 +137,9 @@ def _object_attribute(t: Translator, base: Value, name: str) -> Value | None:
         return base.items[tuple(names).index(name)]
     member = next((vars(k)[name] for k in getattr(class_, "__mro__", ()) if name in vars(k)), None)
     if isinstance(member, FunctionType):
-        return compound(Kind.METHOD, [base, static(member)])
+        return compound(Kind.METHOD, [base, static(t.unit.watch(class_, name))])
     if isinstance(member, property):
-        return call(t, static(member.fget), [base], {})
+        return call(t, static(t.unit.watch(class_, name).fget), [base], {})
     return None if member is None else _static_attribute(t, class_, name)
 
 

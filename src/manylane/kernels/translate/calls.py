@@ -17,7 +17,7 @@ from manylane.kernels.translate.functions import define_function
 from manylane.kernels.translate.generators import Comprehension, as_loop, iterable
 from manylane.kernels.translate.memory import Array
 from manylane.kernels.translate.operations import apply_ufunc
-from manylane.kernels.translate.sequences import spread
+from manylane.kernels.translate.sequences import length, spread
 from manylane.kernels.translate.source import FunctionNode, Source, assigned_names
 from manylane.kernels.translate.translator import BUILTINS, Translator, translates
 from manylane.kernels.translate.types import (
@@ -90,7 +90,8 @@ def call(t: Translator, callee: Value, arguments: list[Value], keywords: Keyword
     if callee.kind is Kind.METHOD:
         return call(t, callee.items[1], [callee.items[0], *arguments], keywords)
     if callee.kind is Kind.OBJECT and isinstance(callee.detail[0].__call__, FunctionType):
-        return call(t, static(callee.detail[0].__call__), [callee, *arguments], keywords)
+        method = static(t.unit.watch(callee.detail[0], "__call__"))
+        return call(t, method, [callee, *arguments], keywords)
     if callee.kind is Kind.FUNCTION:
         definition, names = callee.detail
         captured = dict(zip(names, callee.items, strict=True))
@@ -117,6 +118,7 @@ def _call_object(t: Translator, target: Any, arguments: list[Value], keywords: K
         return _call_object(t, target.__func__, [static(target.__self__), *arguments], keywords)
     if isinstance(target, functools.partial):
         fixed = t.unit.capture((id(target), "args"), lambda: target.args, name).items
+        length(t, static(target.keywords))  # This watches for new ones.
         named = {key: _item(t, target.keywords, key) for key in target.keywords}
         return _call_object(t, target.func, [*fixed, *arguments], named | keywords)
     if isinstance(target, type) and issubclass(target, tuple) and hasattr(target, "_fields"):
@@ -126,11 +128,13 @@ def _call_object(t: Translator, target: Any, arguments: list[Value], keywords: K
         return compound(Kind.TUPLE, fields, target)
     if isinstance(target, FunctionType) and not _is_library(target):
         definition = Definition.of(target)
+        if not _is_ours(definition):
+            t.unit.watch(definition.function, "__code__")  # IPython's autoreload replaces it.
         defaults = {name: _default(t, definition, name) for name in definition.source.defaults}
         return _call_function(t, definition, defaults, arguments, keywords)
     is_callable_object = not isinstance(target, type) and name not in _REMEDIES
     if is_callable_object and isinstance(type(target).__call__, FunctionType):
-        return _call_object(t, target.__call__, arguments, keywords)
+        return _call_object(t, t.unit.watch(target, "__call__"), arguments, keywords)
     home = getattr(target, "__module__", None) or type(getattr(target, "__self__", 0)).__module__
     hint = "use ml.random" if "random" in home else _REMEDIES.get(name, _REMEDY)
     problem = f"kernels cannot call {name}" + " with keywords" * isinstance(target, np.ufunc)
@@ -148,8 +152,19 @@ def _item(t: Translator, mapping: dict[str, Any], key: str) -> Value:
 
 
 def _default(t: Translator, definition: Definition, name: str) -> Value:
-    default = signature_of(definition.function, follow_wrapped=False).parameters[name].default
-    return t.unit.capture((id(definition.function), name), lambda: default, name)
+    function = definition.function
+    position = function.__code__.co_varnames.index(name) - function.__code__.co_argcount
+
+    def read() -> Any:
+        if position < 0:
+            return (function.__defaults__ or ())[position]
+        return (function.__kwdefaults__ or {})[name]
+
+    return t.unit.capture((id(function), "default", name), read, name)
+
+
+def _is_ours(definition: Definition) -> bool:
+    return (definition.function.__module__ or "").startswith("manylane.")
 
 
 def _bind(
@@ -197,7 +212,7 @@ def _call_function(
 
 def _blame(t: Translator, callee: Definition, error: KernelError) -> Exception:
     """Point at the caller if the fault shows inside one of Manylane's own functions."""
-    if (callee.function.__module__ or "").startswith("manylane.") or not error.at.text:
+    if _is_ours(callee) or not error.at.text:
         return RefusalError(error.problem, error.hint)
     error.callers.append(t.source.span(t.node))
     return error

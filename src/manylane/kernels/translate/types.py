@@ -2,6 +2,7 @@
 
 import enum
 import functools
+from collections import deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from types import BuiltinMethodType, MethodType
@@ -17,6 +18,9 @@ INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 # Sizes, ids and integer arguments below this bound are "small": any two add up within 32 bits.
 SMALL = 2**30
+
+CONTAINERS = (list, dict, set, deque)
+"""The constants whose fingerprints can change."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +151,8 @@ def fingerprint(value: object) -> Hashable:
     if isinstance(value, MethodType | BuiltinMethodType):
         # Each look-up makes a new object, but these compare by the identity of their parts.
         return value
-    return id(value)
+    # Items are watched as they are read, but a container's truth is used as it is.
+    return (id(value), bool(value)) if isinstance(value, CONTAINERS) else id(value)
 
 
 def as_scalar(type_: Type) -> Scalar | None:

@@ -11,7 +11,7 @@ from manylane.kernels.errors import Span
 from manylane.kernels.language.functions import Annotations, unwrap
 from manylane.kernels.translate import c
 from manylane.kernels.translate.source import Source, source_of
-from manylane.kernels.translate.types import Kind, Leaf, Type, fingerprint
+from manylane.kernels.translate.types import CONTAINERS, Kind, Leaf, Type, fingerprint
 from manylane.kernels.translate.values import Value, build, compound, static
 
 Reader = Callable[[], Any]
@@ -40,7 +40,7 @@ class Definition:
 
     source: Source
     function: FunctionType = field(compare=False)
-    annotations: Annotations = field(compare=False)
+    annotations: Annotations = field(hash=False)
     parent: Any = None
 
     @classmethod
@@ -78,7 +78,9 @@ class Capture:
 
 def _is_frozen(value: object) -> bool:
     """Tell whether being the same object is enough to have the same fingerprint."""
-    return all(map(_is_frozen, value)) if isinstance(value, tuple) else not isinstance(value, list)
+    if isinstance(value, tuple):
+        return all(map(_is_frozen, value))
+    return not isinstance(value, CONTAINERS)
 
 
 @dataclass(frozen=True)
@@ -165,6 +167,11 @@ class Unit:
             return static(found)
         items = [self._capture_item(found, position, name) for position in range(len(found))]
         return compound(Kind.TUPLE, items, type(found) if hasattr(found, "_fields") else None)
+
+    def watch(self, owner: object, name: str) -> Any:
+        """Return an attribute of a class or function, which may be replaced like any constant."""
+        read = functools.partial(getattr, owner, name)
+        return self.captures.setdefault((id(owner), name), Capture(read)).value
 
     def _capture_item(self, sequence: Any, position: int, name: str) -> Value:
         if isinstance(sequence[position], int | float | str):
