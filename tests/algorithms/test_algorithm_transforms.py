@@ -18,6 +18,21 @@ def square_of(digit):
     return SQUARES[digit]
 
 
+@pytest.mark.parametrize(("place", "dtype"), [(np.array, None), (ml.to_device, np.int64)])
+def test_out_may_be_an_array_that_only_a_helper_reads(place, dtype, monkeypatch):
+    monkeypatch.setitem(globals(), "SQUARES", squares := place(np.arange(5000) ** 2))
+    alg.transform(alg.counting(5000), lambda n: square_of(4999 - n), out=squares, dtype=dtype)
+    assert_same(squares, np.arange(5000)[::-1] ** 2)
+
+
+def test_host_and_device_arrays_may_view_the_same_memory(on_device):
+    if on_device.kind != "cpu":
+        pytest.skip("only a CPU shares the host's memory")
+    host, array, backwards = np.arange(5000), ml.to_device(np.arange(5000)), np.arange(5000)[::-1]
+    assert_same(alg.copy(host[::-1], out=ml.asarray(host)), backwards)
+    assert_same(alg.copy(np.from_dlpack(array)[::-1], out=array), backwards)
+
+
 def test_transform_gives_numpys_bits(every_form, random):
     for length in LENGTHS:
         x, y = random.random((2, length), np.float32)

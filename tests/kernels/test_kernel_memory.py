@@ -35,6 +35,12 @@ def test_overlapping_arguments_behave_as_in_python(any_memory, views):
     np.testing.assert_array_equal(actual, expected)
 
 
+def test_assigning_a_host_array_to_a_view_of_itself(cpu):
+    host = np.arange(1 << 22)
+    ml.asarray(host)[1:] = host[:-1]
+    np.testing.assert_array_equal(host[1:], np.arange(len(host) - 1))
+
+
 def test_misaligned_fields(any_memory):
     records = np.ones(5, [("tag", "u1"), ("value", "f8")])
     running_sum[1](records["value"], records["value"])

@@ -89,8 +89,8 @@ def segmented_scan(
     with _keyed_call(keys, values, op, equal, out) as call:
         keys, values, combine, equality = call.operands
         dtype = _scan_dtype(call, values, combine, initial, dtype)
-        output, working = call.output(values.shape, dtype, values), working_dtype(dtype, combine)
         hooks = {"is_marked": run_starts(call, keys, equality).read}
+        output, working = call.output(values.shape, dtype, values), working_dtype(dtype, combine)
         hooks["emit_value"] = writer(output.array)
         if start := _start(combine, initial, working, exclusive):
             hooks["initial_value"] = start

@@ -34,6 +34,8 @@ def copy(values: Any, *, out: Any = None, dtype: DTypeLike | None = None) -> Any
     with Call(as_input(values, "values"), outs=(out,)) as call:
         (values,) = call.operands
         element = call.dtype_of(values) if dtype is None else usable_dtype(dtype, "'dtype'")
+        if dtype is not None and out is not None:
+            call.dtype_of(values.through(always(0)))  # This finds the arrays that helpers read.
         output = call.output(values.shape, element, values)
         map_pass(call, values, writer(output.array), element, output.lead)
         return output.deliver()
@@ -54,8 +56,9 @@ def gather(values: Any, indices: Any, *, out: Any = None) -> Any:
     """Return `values[indices]`. Negative indices count from the end."""
     with Call(as_sequence(values, "values"), _as_indices(indices), outs=(out,)) as call:
         values, indices = call.operands
+        positions = _checked(call, indices, values.size)
         output = call.output(indices.shape, call.dtype_of(values), indices)
-        copy_into(call, _checked(call, indices, values.size).through(values.read), output.array)
+        copy_into(call, positions.through(values.read), output.array)
         return output.deliver()
 
 
@@ -64,7 +67,7 @@ def scatter(values: Any, indices: Any, out: Any) -> Any:
     inputs = as_input(values, "values"), _as_indices(indices)
     common_shape(*inputs)
     with Call(*inputs, outs=(out,)) as call:
-        target, dtype = call.required_target(), call.dtype_of(call.operands[0])
+        target, (dtype, _) = call.required_target(), map(call.dtype_of, call.operands)
         if target.ndim != 1:
             raise ValueError(f"'out' must have one axis, not the shape {target.shape}")
         call.check_holds(target, dtype)

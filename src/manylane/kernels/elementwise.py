@@ -10,7 +10,14 @@ from manylane.kernels.decorator import kernel
 from manylane.kernels.errors import KernelError
 from manylane.kernels.host.devices import Device, OpenCLDevice
 from manylane.kernels.host.interop import borrow
-from manylane.kernels.host.memory import Strided, allocate, download, in_order, may_overlap
+from manylane.kernels.host.memory import (
+    Strided,
+    allocate,
+    download,
+    host_place,
+    in_order,
+    may_overlap,
+)
 from manylane.kernels.language.workitems import global_id
 
 
@@ -77,6 +84,8 @@ def assign(target: Strided, values: Any) -> None:
 
 
 def _upload(target: Strided, host: Any) -> None:
+    if target.memory.address is not None and may_overlap(target, host_place(target.device, host)):
+        host = host.copy()
     with in_order([target]):
         target.device.upload(target.memory.buffer, target.offset, host.reshape(-1).view(np.uint8))
 

@@ -12,7 +12,8 @@ import pyopencl as cl
 
 from manylane.algorithms.engine.forms import form_of
 from manylane.algorithms.engine.inputs import Lazy, arrays_read_in_step, flattened
-from manylane.algorithms.engine.launch import launch, result_dtype
+from manylane.algorithms.engine.launch import launch, probe
+from manylane.algorithms.engine.operators import Operator
 from manylane.algorithms.engine.plans import recording
 from manylane.algorithms.engine.results import is_own_cpu, mailbox, new_device_array, new_host_array
 from manylane.kernels.elementwise import assign
@@ -27,6 +28,7 @@ from manylane.kernels.host.memory import (
     allocate,
     dense_strides,
     download,
+    host_place,
     in_order,
     may_overlap,
 )
@@ -70,7 +72,6 @@ class Call:
         if self._recording:
             self._recording.runs_on(device)
         self.launch = functools.partial(launch, device)
-        self.result_dtype = functools.partial(result_dtype, device)
 
         arrays = _arrays_in(parts | targets)
         self._is_for_host = not any(isinstance(each, Strided) for each in _arrays_in(parts))
@@ -120,6 +121,19 @@ class Call:
     def largest_group(self) -> int:
         """The most work-items that the device allows in a group."""
         return int(self.device.cl_device.max_work_group_size)
+
+    def result_dtype(self, function: Operator, *arguments: DType | None) -> DType:
+        """Check an operator, and return the dtype of its result.
+
+        The arrays that only its helpers read are found here, and count as inputs from now on.
+        """
+        variant, dtype = probe(self.device, function, *arguments)
+        for part in variant.captured_parts().values():
+            if isinstance(part, np.ndarray):
+                self._inputs.append(host_place(self.device, part))
+            elif isinstance(part, Strided):
+                self._inputs.append(part)
+        return dtype
 
     def dtype_of(self, values: Lazy) -> DType:
         """Return the dtype of an input's elements."""

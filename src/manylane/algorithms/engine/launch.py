@@ -82,8 +82,10 @@ def _launch_carefully(
     return variant, variant.compiled
 
 
-def result_dtype(device: OpenCLDevice, function: Operator, *arguments: DType | None) -> DType:
-    """Return the dtype of an operator's result. An argument of None stands for a position."""
+def probe(
+    device: OpenCLDevice, function: Operator, *arguments: DType | None
+) -> tuple[Variant, DType]:
+    """Translate an operator, and find its result's dtype. An argument of None is a position."""
     key = (device, key_of(function), *(() if each is None else each for each in arguments))
     if not (known := _results.get(key)) or not known[0].is_current():
         samples = Bundle(Kind.TUPLE, tuple(map(Constant, arguments)))
@@ -96,7 +98,7 @@ def result_dtype(device: OpenCLDevice, function: Operator, *arguments: DType | N
         known = _results[key] = variant, dtype_for(unit.sites[-1].arguments)
     if notes := recording():
         notes.relies_on(known[0])
-    return known[1]
+    return known
 
 
 @contextlib.contextmanager

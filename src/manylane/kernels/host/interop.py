@@ -149,7 +149,7 @@ def from_host(device: Device, array: NDArray[Any]) -> Strided | None:
         return None
     low, high = reach(array.shape, array.strides, array.itemsize)
     host = view_at(address + low, (high - low,), None, np.uint8, array, array.flags.writeable)
-    memory = Memory(device, device.wrap(host), array, HostPartner(device))
+    memory = Memory(device, device.wrap(host), array, HostPartner(device), address + low)
     return Strided(memory, array.dtype, array.shape, array.strides, -low, array.flags.writeable)
 
 
@@ -192,7 +192,8 @@ def export(array: Strided, stream: int | None) -> NDArray[Any]:
             memory.partner.acquire()
         memory.partner = partner
     elif _has_host_addresses(device):
-        address, memory.partner = _host_address(memory), HostPartner(device)
+        address = memory.address = _host_address(memory)
+        memory.partner = HostPartner(device)
     else:
         raise BufferError(f"{device} cannot share its memory: copy it with .get()")
     memory.partner.release()

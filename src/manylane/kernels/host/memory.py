@@ -41,6 +41,8 @@ class Memory:
     buffer: Any = None
     owner: object = None
     partner: Partner | None = None
+    address: int | None = None
+    """Where the buffer starts, if NumPy arrays can view the same bytes."""
 
 
 def usable_dtype(dtype: DTypeLike, subject: str = "the array") -> np.dtype[Any]:
@@ -211,10 +213,22 @@ def in_order(arrays: Iterable[Strided]) -> Iterator[None]:
 
 def may_overlap(first: Strided, second: Strided) -> bool:
     """Tell whether two arrays of one device may have bytes in common."""
-    if first.memory.buffer is not second.memory.buffer:
+    one, other = first.memory, second.memory
+    if one.address is not None and other.address is not None:
+        shift = other.address - one.address
+    elif one.buffer is other.buffer:
+        shift = 0
+    else:
         # Memory that has passed through another library comes back in a buffer of its own.
-        return all(each.memory.owner is not None or each.memory.partner for each in (first, second))
-    return first.reach.start < second.reach.stop and second.reach.start < first.reach.stop
+        return all(each.owner is not None or each.partner for each in (one, other))
+    start, stop = second.reach.start + shift, second.reach.stop + shift
+    return first.reach.start < stop and start < first.reach.stop
+
+
+def host_place(device: Device, array: NDArray[Any]) -> Strided:
+    """Describe where a NumPy array lies, for `may_overlap` alone."""
+    memory = Memory(device, object(), address=address_of(array))
+    return Strided(memory, array.dtype, array.shape, array.strides)
 
 
 def allocate(device: Device, shape: Shape, dtype: np.dtype[Any]) -> Strided:

@@ -69,7 +69,8 @@ class Staging:
             is_sparse = len(group[0].span) > 2 * group[0].host.nbytes
             if may_compact and len(group) == 1 and is_sparse and not device.shares_host_memory:
                 group[0].host = _aligned_copy(group[0].host)
-            memory, start = Memory(device), _span(group).start
+            start = _span(group).start
+            memory = Memory(device, address=start if device.shares_host_memory else None)
             for loan in group:
                 host, writable = loan.host, loan.original.flags.writeable
                 offset = address_of(host) - start if host.size else 0
