@@ -33,6 +33,14 @@ def test_host_and_device_arrays_may_view_the_same_memory(on_device):
     assert_same(alg.copy(np.from_dlpack(array)[::-1], out=array), backwards)
 
 
+def test_writing_some_fields_leaves_the_others():
+    table = np.array([(3, 1), (9, 2), (2, 3)], [("x", "i4"), ("y", "i4")])
+    alg.sort(table[["x"]], out=table[["x"]])
+    assert table.tolist() == [(2, 1), (3, 2), (9, 3)]
+    alg.fill(table[["x"]], (7,))
+    assert table.tolist() == [(7, 1), (7, 2), (7, 3)]
+
+
 def test_transform_gives_numpys_bits(every_form, random):
     for length in LENGTHS:
         x, y = random.random((2, length), np.float32)

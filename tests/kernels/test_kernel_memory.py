@@ -41,6 +41,16 @@ def test_assigning_a_host_array_to_a_view_of_itself(cpu):
     np.testing.assert_array_equal(host[1:], np.arange(len(host) - 1))
 
 
+def test_storing_some_fields_leaves_the_others(any_memory):
+    @ml.kernel
+    def shift(records):
+        records[0] = records[1]
+
+    table = np.arange(8, dtype="i4").view([("x", "i4"), ("y", "i4"), ("z", "i4", 2)])
+    shift[1](table[["x", "z"]])
+    assert table.view("i4").tolist() == [4, 1, 6, 7, 4, 5, 6, 7]
+
+
 def test_misaligned_fields(any_memory):
     records = np.ones(5, [("tag", "u1"), ("value", "f8")])
     running_sum[1](records["value"], records["value"])

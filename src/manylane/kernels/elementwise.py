@@ -63,7 +63,7 @@ def assign(target: Strided, values: Any) -> None:
         source = download(source)[0]
     if not isinstance(source, Strided):
         host = np.asarray(values if source is None else source, target.dtype, order="C")
-        if host.shape == target.shape and target.is_contiguous:
+        if host.shape == target.shape and target.is_dense:
             _upload(target, host)
             return
         source = host[()] if not host.shape else _operand(target.device, host)
@@ -92,7 +92,7 @@ def _upload(target: Strided, host: Any) -> None:
 
 def _is_plain_copy(target: Strided, source: Strided) -> bool:
     is_alike = (source.shape, source.dtype) == (target.shape, target.dtype) and target.size > 0
-    is_dense = source.is_contiguous and target.is_contiguous and not may_overlap(target, source)
+    is_dense = source.is_contiguous and target.is_dense and not may_overlap(target, source)
     return is_alike and is_dense and isinstance(target.device, OpenCLDevice)
 
 

@@ -166,7 +166,7 @@ class Call:
 
     def assign(self, target: Strided, source: Strided) -> None:
         """Overwrite an array with another of its shape, which it does not overlap."""
-        if target.dtype == source.dtype and target.is_contiguous and source.is_contiguous:
+        if target.dtype == source.dtype and target.is_dense and source.is_contiguous:
             buffers = source.memory.buffer, target.memory.buffer
             if size := source.nbytes:
                 self._command(_copy, *buffers, size, source.offset, target.offset)
@@ -230,7 +230,7 @@ class Call:
             raise ValueError(f"'out' must have the shape {shape}, not {target.shape}")
         self.check_holds(target, dtype)
         given = self._given[position - 1]
-        is_usable = not is_raw or (target.is_contiguous and target.dtype == dtype)
+        is_usable = not is_raw or (target.is_dense and target.dtype == dtype)
         if is_usable and not self.overlaps_input(target, replaceable):
             return Output(target, lambda: given, self._lead(given))
         temporary = self._scratch(shape, dtype)

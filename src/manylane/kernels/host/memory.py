@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from manylane.kernels.errors import ArgumentTypeError, RefusalError
 from manylane.kernels.host.devices import Bytes, Device
-from manylane.kernels.translate.c import memory_type
+from manylane.kernels.translate.c import has_gaps, memory_type
 from manylane.kernels.translate.types import SMALL
 
 Shape = tuple[int, ...]
@@ -146,6 +146,11 @@ class Strided:
         """Whether the elements follow each other in C order."""
         axes = zip(self.shape, self.strides, dense_strides(self.shape, self.itemsize), strict=True)
         return not self.size or all(extent == 1 or given == dense for extent, given, dense in axes)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the array is contiguous, and a copy of bytes may overwrite all that it spans."""
+        return self.is_contiguous and not has_gaps(self.dtype)
 
     def viewed(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> "Strided":
         """Return the view that a NumPy operation makes. It must not touch the elements."""

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +22,17 @@ from manylane.kernels.translate.operations import OPERATORS, apply_operator
 from manylane.kernels.translate.sequences import spread, unpack, unpack_exactly
 from manylane.kernels.translate.source import assigned_names
 from manylane.kernels.translate.translator import Translator, translates
-from manylane.kernels.translate.types import Kind, Scalar, VectorType, as_scalar, describe
+from manylane.kernels.translate.types import (
+    INT32,
+    DType,
+    Kind,
+    Pointer,
+    Scalar,
+    VectorType,
+    as_scalar,
+    describe,
+    scalar,
+)
 from manylane.kernels.translate.values import Value, compound, convert, index_code, static, vector
 from manylane.kernels.translate.writer import is_empty
 
@@ -175,6 +186,10 @@ def store(t: Translator, place: Place | Value, value: Value) -> None:
 def _store_record(t: Translator, place: Place, value: Value) -> None:
     dtype = place.pointer.dtype
     if value.kind is Kind.RECORD and pointer_type(value.items[0]).dtype == dtype:
+        if place.pointer.space == "global" and c.has_gaps(dtype):
+            target, original = (t.hold(each).code for each in (place.address, value.items[0]))
+            _copy_fields(t, place.pointer, f"(*{target})", f"(*{original})", dtype)
+            return
         source = value.items[0].code
         source = source[1:] if source.startswith("&") else c.prefix("*", source)
         write(t, place.pointer, f"{place.code} = {source};")
@@ -183,6 +198,19 @@ def _store_record(t: Translator, place: Place, value: Value) -> None:
     parts = unpack_exactly(t, value, count) if value.kind else [value] * count
     for position, part in enumerate([t.hold(part) for part in parts]):
         store(t, locate(t, record, static(position)), part)
+
+
+def _copy_fields(t: Translator, pointer: Pointer, target: str, source: str, dtype: DType) -> None:
+    if dtype.shape:
+        counter = t.fresh(scalar(INT32), "position").code
+        t.emit(f"for ({counter} = 0; {counter} < {math.prod(dtype.shape)}; {counter}++) {{")
+        _copy_fields(t, pointer, f"{target}[{counter}]", f"{source}[{counter}]", dtype.base)
+        t.emit("}")
+    elif c.has_gaps(dtype):
+        for member, kind, _ in c.record_fields(dtype).values():
+            _copy_fields(t, pointer, f"{target}.{member}", f"{source}.{member}", kind)
+    else:
+        write(t, pointer, f"{target} = {source};")
 
 
 def _fill(t: Translator, view: Value, value: Value) -> None:

@@ -112,6 +112,21 @@ def alignment(dtype: DType) -> int:
     return math.gcd(widest, dtype.base.itemsize, 8)
 
 
+@functools.cache
+def has_gaps(dtype: DType) -> bool:
+    """Tell whether records skip more than alignment calls for, as those of `a[["x", "z"]]` do.
+
+    Such bytes may be the fields of another view, so copies must leave them alone.
+    """
+    fields = sorted(record_fields(dtype).values(), key=lambda field: field[2])
+    end = 0
+    for _, kind, offset in fields:
+        if offset - end >= alignment(kind) or has_gaps(kind.base):
+            return True
+        end = offset + kind.itemsize
+    return bool(fields) and dtype.itemsize - end >= max(alignment(n) for _, n, _ in fields)
+
+
 def _unsupported(dtype: DType) -> RefusalError:
     return RefusalError(
         f"kernels cannot use the dtype {dtype}",
