@@ -292,6 +292,16 @@ def test_more_than_2_to_the_31_elements(cpu):
     assert np.flatnonzero(a[2**31 :]).tolist() == [510, 1023]
 
 
+def test_a_field_more_than_2_to_the_31_of_its_size_away(cpu):
+    @ml.kernel
+    def mark(a):
+        a["flag"][len(a) - 1 - ml.global_id(0)] = 1
+
+    a = np.zeros(2**23 + 2, [("flag", "u1"), ("rest", "u1", 255)])
+    mark[2](a)
+    assert a["flag"][-3:].tolist() == [0, 1, 1]
+
+
 def test_two_lambdas_on_one_line(cpu):
     x = np.full(1, 3.0)
     for function in (

@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from manylane.kernels.errors import ArgumentTypeError, RefusalError
 from manylane.kernels.host.devices import Bytes, Device
+from manylane.kernels.language.vectors import VECTOR_OF_DTYPE
 from manylane.kernels.translate.c import has_gaps, memory_type
 from manylane.kernels.translate.types import SMALL
 
@@ -173,7 +174,7 @@ class Strided:
     def layout(self) -> "Layout":
         """What a kernel is specialised on."""
         units = [axis for axis, step in enumerate(self.steps) if step == 1]
-        largest = max(len(self.reach) // self.itemsize, self.size, *self.shape)
+        largest = max(len(self.reach) // _smallest_part(self.dtype), self.size, *self.shape)
         return Layout(self.dtype, self.ndim, max(units, default=None), largest >= SMALL)
 
     @functools.cached_property
@@ -189,6 +190,14 @@ class Strided:
         steps = [step for axis, step in enumerate(self.steps) if axis != self.layout.unit_axis]
         sizes = (struct.pack(code, each) for each in (*self.shape, *steps))
         return self.memory.buffer, struct.pack("q", self.offset if self.size else 0), *sizes
+
+
+@functools.cache
+def _smallest_part(dtype: np.dtype[Any]) -> int:
+    """Return the size of the narrowest field: a view such as `a["x"]` counts offsets in those."""
+    if not dtype.names or dtype in VECTOR_OF_DTYPE:
+        return dtype.itemsize
+    return min(_smallest_part(dtype[name].base) for name in dtype.names)
 
 
 class Layout(NamedTuple):
