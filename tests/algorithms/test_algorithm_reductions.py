@@ -142,3 +142,9 @@ def test_histogram_leaves_nan_out_of_a_given_range():
 def test_positions_beyond_32_bits():
     length = 2**31 + 3
     assert alg.count_if(alg.counting(length), lambda n: n >= 2**31 - 1) == 4
+
+
+def test_the_first_complex_nan_is_both_extremes():
+    values = np.array([1 + 1j, 0, complex(1, np.nan), 5, complex(np.nan, np.nan)])
+    for part in (values, values[:2]):
+        assert (alg.min_element(part), alg.max_element(part)) == (part.argmin(), part.argmax())

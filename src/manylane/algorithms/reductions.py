@@ -164,6 +164,10 @@ def _less_or_nan(a: Any, b: Any) -> Any:
     return (a < b) | ((a != a) & (b == b))
 
 
+def _nan_or(beats: Any, a: Any, b: Any) -> Any:
+    return (b == b) & ((a != a) | beats(a, b))
+
+
 def _winner(beats: Any, a: Any, b: Any) -> tuple[Any, Any]:
     is_second = beats(b[0], a[0]) | ((b[1] < a[1]) & (not beats(a[0], b[0])))
     return (b[0], b[1]) if is_second else (a[0], a[1])
@@ -184,6 +188,8 @@ def _extreme(
             beats = bound(swapped, beats)
         elif less is None and dtype.kind == "f":
             beats = bound(_less_or_nan)
+        if less is None and dtype.kind == "c":
+            beats = bound(_nan_or, beats)
         entries = Lazy(keys.shape, composed(TUPLE, keys.read, IDENTITY))
         entry = record_of({"key": dtype, "position": index_dtype(keys.size)})
         position: int = _fetch_total(call, entries, bound(_winner, beats), entry, _position_in)
