@@ -182,6 +182,28 @@ def test_opencl_c_programs(compiled):
     assert a.tolist() == [[13, 12, 11, 10], [17, 16, 15, 14]]
 
 
+def test_a_program_may_get_one_strided_view_twice(cpu):
+    program = ml.Program("kernel void twice(global int *y, global int *x) { y[1] = 2 * x[1]; }")
+    x = np.arange(4, dtype=np.int32)
+    program.twice[1](x[::2], x[::2])
+    assert x.tolist() == [0, 1, 4, 3]
+
+
+def test_a_programs_pair_follows_the_code_that_the_kernel_uses(cpu):
+    program = ml.Program("""
+        #define ROW get_global_id(1)
+        kernel void flat(global int *count) { atomic_inc(count); /* No get_global_id(1). */ }
+        int row(void) { return ROW; }
+        kernel void helped(global int *count) { if (row() >= 0) atomic_inc(count); }
+        kernel void commented(global int *count) {
+            // This kernel has rows.
+            if (get_global_id(1) < 9) atomic_inc(count);
+        }""")
+    for name, items in {"flat": 4, "helped": 8, "commented": 8}.items():
+        getattr(program, name)[4, 2](count := np.zeros(1, np.int32))
+        assert count[0] == items, name
+
+
 def test_quotes_in_a_programs_options_are_kept(cpu):
     x = np.zeros(1, np.int32)
     ml.Program("kernel void k(global int *x) { *x = SUM; }", '-D "SUM=1 + 2"').k[1](x)

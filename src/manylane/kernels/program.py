@@ -23,6 +23,10 @@ from manylane.kernels.language.vectors import C_NAMES, Vector
 
 _DTYPES = {name: dtype for dtype, name in C_NAMES.items()} | {"half": np.dtype(np.float16)}
 _SPACES = cl.kernel_arg_address_qualifier
+_COMMENT_OR_LITERAL = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|'\\?.'""")
+_MACRO = re.compile(r"#\s*define\s+(\w+)((?:.*\\\n)*.*)")
+_ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)")
+_HEAD = re.compile(r"\b(\w+)\s*\((?:[^()]|\([^()]*\))*\)\s*$")
 
 
 class BuildError(Exception):
@@ -49,9 +53,7 @@ class Program:
             # A name that the text lacks can still come from a macro or an included file.
             if not re.search(rf"\b{re.escape(name)}\s*\(", self._source):
                 self._entry(name, current_device())
-            parts = re.split(r"\b(?:__)?kernel\b", self._source)
-            own = [part for part in parts[1:] if re.match(rf"[^{{]*\b{re.escape(name)}\s*\(", part)]
-            has_rows = mentions_later_dimension(parts[0] + "".join(own or parts))
+            has_rows = mentions_later_dimension(_text_behind(self._source, name))
             self._kernels[name] = ProgramKernel(
                 name, functools.partial(self._entry, name), has_rows
             )
@@ -68,6 +70,31 @@ class Program:
         if name not in names:
             raise AttributeError(f"the program has no kernel '{name}', only: {', '.join(names)}")
         return cl.Kernel(program, name)
+
+
+def _text_behind(source: str, kernel: str) -> str:
+    """Return a kernel's code with the functions and macros that it uses; in doubt, everything."""
+    source = _ATTRIBUTE.sub("", _COMMENT_OR_LITERAL.sub(" ", source))
+    definitions, reached, depth, name, body = _MACRO.findall(source), "", 0, "", ""
+    macros = dict(definitions)
+    for piece in re.split("([{}])", _MACRO.sub("", source)):
+        if depth == 0 and piece != "{":
+            head = _HEAD.search(piece)
+            # Code that is not plainly a function's counts as every kernel's.
+            name, body = head[1] if head and head[1] not in macros else "", ""
+            reached += piece[: head.start()] if head else piece
+            continue
+        depth += (piece == "{") - (piece == "}")
+        body += piece
+        if depth == 0:
+            definitions.append((name, body))
+    if depth or all(name != kernel for name, _ in definitions):
+        return source
+    names: set[str] = set()
+    while new := {kernel, "", *re.findall(r"\w+", reached)} - names:
+        names |= new
+        reached += " ".join(body for name, body in definitions if name in new)
+    return reached
 
 
 @dataclass(frozen=True)
@@ -192,6 +219,13 @@ def _handle(device: OpenCLDevice, value: Any, copies: list[tuple[Strided, Stride
     is_aligned = value.offset % (device.cl_device.mem_base_addr_align // 8) == 0
     if value.is_contiguous and is_aligned and buffer.associated_memobject is None:
         return buffer.get_sub_region(value.offset, value.nbytes)
-    copies.append((value, allocate(device, value.shape, value.dtype)))
-    elementwise.assign(copies[-1][1], value)
-    return copies[-1][1].memory.buffer
+    # A view that is passed twice gets one copy, or the unwritten one could be copied back last.
+    copy = next((copy for other, copy in copies if _place(other) == _place(value)), None)
+    if copy is None:
+        elementwise.assign(copy := allocate(device, value.shape, value.dtype), value)
+    copies.append((value, copy))
+    return copy.memory.buffer
+
+
+def _place(view: Strided) -> tuple[Any, ...]:
+    return view.memory.buffer, view.offset, view.shape, view.strides, view.dtype
