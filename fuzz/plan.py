@@ -1,12 +1,14 @@
 """Which targets are compared on a program."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
 
 from fuzz.compare import Comparison
+from fuzz.generator.collectives import SUB_GROUP_SIZE
 from fuzz.targets import Target
+from manylane.compiler.target import CPU_TARGETS
 
 GPU_TIERS = ("best", "hot", "wide")
 
@@ -56,5 +58,14 @@ class Plan:
             reference = scalar.guarded(self.guard) if self.guard == "stray" else scalar
             subjects = [Target.manylane(cpu, tier).guarded(self.guard) for tier in tiers]
             same = [Comparison(reference, subject) for subject in subjects]
-            found.append((same, [Comparison(reference, o, same_device=False) for o in others]))
+            found.append((same, [_across_devices(cpu, reference, other) for other in others]))
         return found
+
+
+def _across_devices(cpu: str, reference: Target, other: Target) -> Comparison:
+    """Intel's runtime can be given our size of sub-groups, so it checks those as well."""
+    pair = [reference, other]
+    if "intel" in other.platform.lower():
+        size = f"-D{SUB_GROUP_SIZE}={CPU_TARGETS[cpu].lanes}"
+        pair = [replace(each, options=f"{each.options} {size}") for each in pair]
+    return Comparison(pair[0], pair[1], same_device=False)

@@ -1,14 +1,14 @@
-"""Statements that a whole group runs together. Each applies only where the group has converged."""
+"""Statements that a whole group runs together. Most apply only where the group has converged."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from fuzz.generator.datatypes import INT, UINT, ULONG
-from fuzz.generator.effects import COMMUTING, private_place
+from fuzz.generator.effects import COMMUTING, add_by_swapping, private_place
 from fuzz.generator.indices import index_below
 from fuzz.generator.scope import Access, Scope, Tile
-from fuzz.generator.tree import Node, sealed, statement
-from fuzz.generator.values import expression
+from fuzz.generator.tree import Node, block, sealed, statement
+from fuzz.generator.values import condition, expression
 
 LOCAL_FENCE = "CLK_LOCAL_MEM_FENCE"
 GLOBAL_FENCE = "CLK_GLOBAL_MEM_FENCE"
@@ -62,6 +62,25 @@ uint sent = $1;
 $0 += {t}[$2];
 {b}
 }}"""
+# A pointer to two slots of the work-item's own, one of which it also writes by the array's name.
+# `rounds` is below 8, which the compiler cannot know.
+WALK = """{{
+uint sent = $1, own[9] = {{sent, 1, 2, 3, 4, 5, 6, 7, 8}}, second = $2;
+{space} uint *walker = {array} + {start};
+for (int turn = 0; {test}; turn++, walker += {step}) {{
+{b}
+uint first = walker[0];
+{array}[{slot} + second] = sent + turn;
+sent += first ^ walker[1];
+}}
+{b}
+$0 += sent;
+}}"""
+KEPT_POINTER = """{{
+private uint *kept = $0 ? &$1 : &$2;
+{b}
+*kept += $3;
+}}"""
 SCANS = ("reduce_add", "reduce_min", "reduce_max", "scan_inclusive_add", "scan_exclusive_max")
 SUB_GROUP_CALLS = (
     *(f"sub_group_{scan}($1)" for scan in SCANS),
@@ -71,6 +90,14 @@ SUB_GROUP_CALLS = (
     "sub_group_ballot($1 % 2 == 0).x",
     "$1 / (get_sub_group_local_id() + get_sub_group_id() + get_num_sub_groups())",
 )
+SUB_GROUP_QUERIES = (
+    "get_sub_group_local_id()",
+    "get_sub_group_local_id() + 100 * get_sub_group_id()",
+    "get_sub_group_size() - get_sub_group_local_id()",
+)
+WIDEST_SUB_GROUP = 16
+SUB_GROUP_SIZE = "SUB_GROUP_SIZE"
+"""The macro that turns on a portable program's sub-groups, on devices that agree on their size."""
 
 
 def phase(scope: Scope, body: Callable[[Scope], Node]) -> Node | None:
@@ -107,6 +134,31 @@ def _exchange(scope: Scope) -> Node | None:
     return statement(template, result, expression(scope, UINT), index_below(scope, tile.length))
 
 
+def _walk(scope: Scope) -> Node | None:
+    """Carry a pointer into a tile, or into a private array, round a loop that has a barrier."""
+    result = private_place(scope, UINT)
+    if not (scope.converged and scope.tiles and result):
+        return None
+    tile = scope.random.choice(scope.tiles)
+    space, test = "local" if tile.fence == LOCAL_FENCE else "global", "turn < rounds"
+    array, start, slot, step = tile.name, "2 * lid", "2 * lid", "rounds / 8"
+    if scope.chance(0.4):
+        space, array, start, slot, step = "private", "own", "0", "turn", "1"
+        test = scope.random.choice([test, "walker < own + rounds"])
+    template = WALK.format(
+        b=_barrier(tile), space=space, array=array, start=start, slot=slot, test=test, step=step
+    )
+    return statement(template, result, expression(scope, UINT), index_below(scope, 2))
+
+
+def _keep_pointer(scope: Scope) -> Node | None:
+    first, second = private_place(scope, UINT), private_place(scope, UINT)
+    if not (scope.converged and scope.tiles and first and second):
+        return None
+    template = KEPT_POINTER.format(b=f"barrier({LOCAL_FENCE});")
+    return statement(template, condition(scope), first, second, expression(scope, UINT))
+
+
 def _idiom(scope: Scope) -> Node | None:
     if not (scope.converged and scope.tiles):
         return None
@@ -127,20 +179,42 @@ def _work_group_call(scope: Scope) -> Node | None:
 
 
 def _sub_group_call(scope: Scope) -> Node | None:
-    """Sub-groups differ in size between devices, so portable programs have none."""
     result = private_place(scope, UINT)
-    if scope.world.portable or not (scope.converged and scope.tiles and result):
+    if not (scope.converged and scope.tiles and result):
         return None
     call = scope.random.choice(SUB_GROUP_CALLS)
     guard = "if (get_sub_group_id() % 2 == 0) " if scope.chance(0.3) else ""
     type_ = scope.random.choice([UINT, ULONG] if "add" in call else [UINT, INT, ULONG])
-    return statement(f"{guard}$0 += {call};", result, expression(scope, type_))
+    return _with_sub_groups(scope, f"{guard}$0 += {call};", result, expression(scope, type_))
+
+
+def _sub_group_query(scope: Scope) -> Node | None:
+    """Ask for the place in the sub-group, often in a region that cannot run in lanes."""
+    result = private_place(scope, UINT)
+    if not (scope.in_kernel and result):
+        return None
+    beside = block([add_by_swapping(scope)] if scope.chance(0.6) else [])
+    query = scope.random.choice(SUB_GROUP_QUERIES)
+    return _with_sub_groups(scope, f"$1\n$0 += {query};", result, beside)
+
+
+def _with_sub_groups(scope: Scope, template: str, *parts: Node) -> Node | None:
+    """Devices differ in the size of sub-groups, and in how they cut rows that end within one."""
+    local_size = scope.world.geometry.local_size
+    if not local_size or (scope.world.portable and local_size[0] % WIDEST_SUB_GROUP):
+        return None
+    if scope.world.portable:
+        template = f"#ifdef {SUB_GROUP_SIZE}\n{template}\n#endif"
+    return statement(template, *parts)
 
 
 PRODUCTIONS: dict[Callable[[Scope], Node | None], float] = {
     _bare_barrier: 2,
     _exchange: 3,
+    _walk: 1.5,
+    _keep_pointer: 0.7,
     _idiom: 2,
     _work_group_call: 0.7,
     _sub_group_call: 3,
+    _sub_group_query: 0.4,
 }

@@ -29,6 +29,15 @@ LOOPS = (
     "{{\n{T} {i} = 0;\ndo {{\n$1\n}} while (++{i} < $0 && $2);\n}}",
     "{{\n{T} {i} = 0;\nwhile (true) {{\nif ({i}++ >= $0) break;\n$1\n}}\n}}",
 )
+# Its only test is in one arm, which the last trip always takes.
+ENDLESS = """for (int {i} = 0;; {i}++) {{
+if ($0 | ({i} >= {limit})) {{
+if ({i} >= $1) break;
+$2
+}} else if ($3) {{
+$4
+}}
+}}"""
 # A loop with two entries, which no reordering turns into a natural one.
 IRREDUCIBLE = """{{
 int {i} = 0;
@@ -108,6 +117,19 @@ def _loop(scope: Scope) -> Node | None:
     return statement(template, *parts, *([condition(steering)] if "$2" in template else []))
 
 
+def _endless_loop(scope: Scope) -> Node | None:
+    limit = scope.random.choice([3, 5, 8])
+    if scope.trips * limit > MAX_TRIPS:
+        return None
+    steering, converged = _steering(scope)
+    counter = Quantity(scope.world.fresh("i"), INT, Bounds(0, limit), steering.uniform)
+    inner = _loop_body(scope, counter, limit, converged)
+    arm, end = condition(inner.same_for_all(steering.uniform)), index_below(steering, limit + 1)
+    other_arm = condition(inner), statements(inner.nested(converged=False), 1)
+    template = ENDLESS.format(i=counter.text, limit=limit)
+    return statement(template, arm, end, statements(inner, 1), *other_arm)
+
+
 def _grid_stride_loop(scope: Scope) -> Node | None:
     """Walk a buffer in steps of the whole launch, so that each element has one owner."""
     trips = 4
@@ -148,6 +170,7 @@ NESTING: dict[Production, float] = {
     _branch: 8,
     _switch: 1.5,
     _loop: 8,
+    _endless_loop: 2,
     _grid_stride_loop: 1.2,
     _forward_goto: 1,
     _irreducible_loop: 0.4,

@@ -116,15 +116,21 @@ def _store_from_one(scope: Scope) -> Node | None:
     return statement(template, expression(scope, UINT))
 
 
+def add_by_swapping(scope: Scope) -> Node:
+    """Return a compare-and-swap loop, which keeps its region scalar."""
+    retry = "(seen = atomic_cmpxchg(&tallies[$0], guess, guess + $1)) != guess"
+    parts = index_below(scope, TALLY_LENGTH), expression(scope, UINT)
+    return statement(f"for (uint guess = 0, seen; {retry};) guess = seen;", *parts)
+
+
 def _global_atomic(scope: Scope) -> Node | None:
     if not scope.in_kernel:
         return None
     if scope.chance(0.15):
         return statement(f"atomic_add(&tallies[{TICKETS + 1}], atomic_inc(&tallies[{TICKETS}]));")
-    parts = index_below(scope, TALLY_LENGTH), expression(scope, UINT)
     if scope.chance(0.15):
-        retry = "(seen = atomic_cmpxchg(&tallies[$0], guess, guess + $1)) != guess"
-        return statement(f"for (uint guess = 0, seen; {retry};) guess = seen;", *parts)
+        return add_by_swapping(scope)
+    parts = index_below(scope, TALLY_LENGTH), expression(scope, UINT)
     part = scope.random.randrange(len(COMMUTING))
     return statement(f"atomic_{COMMUTING[part]}(&tallies[{part * TALLY_LENGTH} + $0], $1);", *parts)
 

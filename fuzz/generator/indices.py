@@ -21,6 +21,8 @@ from fuzz.generator.tree import Node, value
 INDEX_TYPES = (INT, INT, UINT, LONG, ULONG)
 CONSTANTS = (1, 1, 2, 2, 3, 4, 5, 7, 8, 15, 16, 17, 32, 64, 100, 127, 250)
 ROW_LENGTHS = (128, 129, 200, 256, 1000)
+# Modulo 2^32 these look like short steps.
+WIDE_FACTORS = (2**32 - 1, 2**32 - 1, 2**32 + 1, 2**32 + 1, 2**32 + 4, 2**33 - 2, 2**32, 2**31 + 1)
 MAX_DEPTH = 3
 # Each is monotonic in both operands, so its extremes lie at the corners of their bounds.
 OPERATIONS: dict[str, Callable[[int, int], int]] = {
@@ -160,6 +162,18 @@ def _wrapped(scope: Scope, type_: Type) -> Node:
     return cast(cast(_combine("($0 + $1)", index(scope, UINT), just_below), narrow), type_)
 
 
+def _widely_scaled(scope: Scope, type_: Type) -> Node:
+    """Multiply 32 bits into 64, as hashes and fixed-point arithmetic do, and mostly divide."""
+    narrow = quantity(scope, UINT)
+    if scope.chance(0.7):  # Then nothing is known of its range.
+        narrow = _combine("($0 + $1)", narrow, quantity(scope.same_for_all(), UINT))
+    factor = constant(ULONG, scope.random.choice(WIDE_FACTORS))
+    product = _combine("($0 * $1)", cast(narrow, ULONG), factor)
+    template = scope.random.choice(["$0", "($0 >> 30)", "($0 / 100003)", "($0 % 100003)"])
+    bounds = Bounds(0, facts(product)[1].high)
+    return cast(value(ULONG, template, product, bounds=bounds), type_)
+
+
 def _converted(scope: Scope, type_: Type) -> Node:
     return cast(index(scope, scope.random.choice(INDEX_TYPES)), type_)
 
@@ -188,6 +202,7 @@ PRODUCTIONS: dict[Callable[[Scope, Type], Node | None], float] = {
     _divided: 2,
     _row_or_column: 2.5,
     _wrapped: 1,
+    _widely_scaled: 1,
     _converted: 1,
     _selected: 0.5,
     _from_data: 1.5,

@@ -16,6 +16,9 @@ GUARDED_LOADS = (
     "edge[min(max($0, ({T})0), ({T})(count - 1))]",
     "edge[(uint)$0 % count]",
 )
+# Rows of 4100 bytes, which this index takes in steps of 2^32 + 4 bytes. Few pass the guard.
+FAR_ROW = "((uint)$0 - 3) * 1047553"
+FAR_LOAD = f"({FAR_ROW} < rounds ? ((global const uint (*)[1025])in_uint)[{FAR_ROW}][0] : 5u)"
 
 
 def element(scope: Scope, variable: Variable) -> Node:
@@ -28,7 +31,10 @@ def element(scope: Scope, variable: Variable) -> Node:
 def own_slot(scope: Scope, output: Output, slot: int | None = None) -> Node:
     """Return a slot of a buffer that no other work-item touches."""
     chosen = _slot(scope, output.slots) if slot is None else constant(INT, slot)
-    return place(output.type, f"{output.name}[{output.layout}]", chosen)
+    name = output.name
+    if scope.chance(0.03):
+        name = f"((volatile global {output.type} *){name})"
+    return place(output.type, f"{name}[{output.layout}]", chosen)
 
 
 def owned_memory(scope: Scope) -> Node | None:
@@ -77,7 +83,7 @@ def fields_load(scope: Scope, type_: Type) -> Node:
 def guarded_load(scope: Scope) -> Node:
     """Read through a bounds check, where a load that ignores the check would fault."""
     at = index(scope)
-    return value(UINT, scope.random.choice(GUARDED_LOADS).format(T=at.type), at)
+    return value(UINT, scope.random.choice([*GUARDED_LOADS, FAR_LOAD]).format(T=at.type), at)
 
 
 def loaded_bound(scope: Scope) -> Node:

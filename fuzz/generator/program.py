@@ -6,6 +6,7 @@ from random import Random
 
 from fuzz.case import Argument, Ballast, Case, Geometry, Scalar
 from fuzz.generator import launches
+from fuzz.generator.collectives import SUB_GROUP_SIZE
 from fuzz.generator.control import statements
 from fuzz.generator.datatypes import FLOAT, INT, SCALARS, UINT, ULONG, Type
 from fuzz.generator.effects import COMMUTING, update
@@ -17,6 +18,9 @@ from fuzz.generator.tree import Node, block, indent, sealed
 SIZES = (3, 6, 10, 16, 24)
 # These take a launch beyond the last-level cache, and beyond 32-bit offsets.
 BALLASTS = (64 << 20, 1 << 31)
+SIZE_REQUEST = f"""#ifdef {SUB_GROUP_SIZE}
+__attribute__((intel_reqd_sub_group_size({SUB_GROUP_SIZE})))
+#endif"""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Program:
             "#pragma OPENCL FP_CONTRACT OFF" if self.portable else "",
             RECORD if _mentions(body, "record") else "",
             helpers,
+            SIZE_REQUEST if _mentions(body, SUB_GROUP_SIZE) else "",
             f"kernel void fuzzed({signature})\n{{\n{body}\n}}",
         ]
         arguments = tuple(argument for _, argument in used.values())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from fuzz.generator import indices, places
 from fuzz.generator.datatypes import INT, SHORT, UCHAR, UINT, Type
@@ -37,6 +38,13 @@ INTEGER = (
     "bitselect($0, $1, $2)",
 )
 SCALAR_INTEGER = ("$1 > 0 ? $0 / $1 : $0", "$1 > 0 ? $0 % $1 : $1")
+# Tests of unsigned arithmetic, which LLVM turns into intrinsics that have two results.
+OVERFLOWS = (
+    "($0 | ({T})1) * $1 / ($0 | ({T})1) != $1",
+    "~({T})0 / ($0 | ({T})1) < $1",
+    "$0 + $1 < $0",
+    "$0 - $1 > $0",
+)
 EXACT_FLOAT = (
     "$0 + $1",
     "$0 - $1",
@@ -173,6 +181,14 @@ def _function(scope: Scope, type_: Type) -> Node | None:
     return _apply(scope, type_, f"({type_})({template})" if promoted else f"({template})")
 
 
+def _overflow_test(scope: Scope, type_: Type) -> Node | None:
+    if type_.is_float or (type_.bits < 32 and type_.width == 1):  # These would be promoted.
+        return None
+    result = f"as_{type_}" if type_.width > 1 else f"({type_})"
+    test = _apply(scope, type_.unsigned, f"{result}({scope.random.choice(OVERFLOWS)})")
+    return replace(test, type=type_)
+
+
 def _conversion(scope: Scope, type_: Type) -> Node:
     return convert(scope, expression(scope, scope.random.choice(scope.world.types)), type_)
 
@@ -205,6 +221,7 @@ LEAVES: dict[Production, float] = {
 OPERATIONS: dict[Production, float] = {
     _arithmetic: 5,
     _function: 3,
+    _overflow_test: 0.7,
     _conversion: 1.5,
     _choice: 1.5,
     _vector: 2,

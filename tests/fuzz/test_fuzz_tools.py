@@ -95,6 +95,16 @@ def test_sampling_reaches_every_tier_with_both_kinds_of_seed_and_keeps_the_peer(
     assert len(drawn) == 2 * len(TIERS) * 2
 
 
+def test_intel_is_compared_on_sub_groups_of_our_size():
+    comparisons = Plan(["avx2", "sse2"], [], peers=["intel"]).everything()
+    for each, size in zip(comparisons, (8, 4), strict=True):
+        assert each.subject.options.endswith(f"-DSUB_GROUP_SIZE={size}")
+        assert each.reference.options.endswith(f"-DSUB_GROUP_SIZE={size}")
+    sources = (generate(seed, portable=True).to_case().source for seed in range(1000))
+    source = next(source for source in sources if "sub_group_size(SUB_GROUP_SIZE)" in source)
+    assert "fuzzed" in build_program(source, "-cl-std=CL3.0 -DSUB_GROUP_SIZE=8").kernels
+
+
 def test_a_hunt_counts_in_order_and_saves_what_fails(tmp_path, capsys):
     class WrongOnOne(Plan):
         def for_seed(self, seed):
