@@ -125,7 +125,7 @@ bool __omp_for_begin(Loop *loop, long first, long end, long schedule, long chunk
     long lower = first, upper = end - 1, stride = 1;
     __kmpc_for_static_init_8(HERE, schedule, &is_last, &lower, &upper, &stride, 1, chunk);
     loop->next = lower;
-    loop->size = schedule == STATIC ? upper - lower + 1 : chunk;
+    loop->size = upper - lower + 1; // LLVM's runtime gives a lone thread all its chunks as one.
     loop->stride = schedule == STATIC ? 0 : stride;
     loop->end = schedule == STATIC ? min(upper + 1, end) : end;
     return true;
