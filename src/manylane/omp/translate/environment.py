@@ -30,7 +30,7 @@ class Environment:
         }
         self.originals = {name: fixed(t, t.look_up(name)) for name in sorted(sharing.arrays)}
         self.outer = dict(t.scope.variables)
-        t.enter_pins(sorted(sharing.pinned - sharing.private))
+        t.enter_pins(sorted(sharing.pinned - sharing.private - sharing.arrays.keys()))
         self.entered = dict(t.scope.variables)
         self.reductions = [self._reduction(name) for name in sorted(sharing.reduction)]
 
@@ -112,10 +112,13 @@ class Environment:
             if name in self.reducers:
                 self._fill(arrays[name], *self.reducers[name])
         t.assign(arrays)
+        latest = {name: t.look_up(name) for name in arrays if name in self.sharing.pinned}
         yield
         for name in sorted(self.originals.keys() & self.reducers.keys()):
             reducer, item = self.reducers[name]
             t.scope.reachable = True
+            if name in latest:  # The name may stand for another array by now.
+                self._call(library.fill, arrays[name], latest[name])
             views = [self._section(item, array) for array in (self.originals[name], arrays[name])]
             with critical(t, "array reduction"), t.catching():
                 self._call(library.combine_into, *views, reducer.combine)
@@ -124,7 +127,8 @@ class Environment:
         """Copy the elements of each lastprivate array to its original."""
         for name, clauses in self.sharing.arrays.items():
             if "lastprivate" in clauses:
-                self._call(library.copy_into, self.originals[name], self.t.look_up(name))
+                copy = library.fill if name in self.sharing.pinned else library.copy_into
+                self._call(copy, self.originals[name], self.t.look_up(name))
 
     def _fill(self, array: Value, reducer: Reducer, item: ast.expr) -> None:
         with self.t.at(item):

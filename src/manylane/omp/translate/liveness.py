@@ -59,6 +59,8 @@ class Flow:
     defined: set[str] = field(default_factory=set)
     skipped: ast.AST | None = None
     has_left: bool = False
+    continues: list[set[str]] = field(default_factory=list)
+    """What is sure to be assigned at each `continue` that is not in an inner loop."""
 
     def run(self, statements: Sequence[ast.stmt]) -> "Flow":
         for statement in statements:
@@ -67,31 +69,55 @@ class Flow:
         return self
 
     def _read(self, *nodes: ast.AST) -> None:
+        """Follow expressions in the order of their evaluation, as `:=` assigns on the way."""
         for node in nodes:
-            walruses = (each.target for each in ast.walk(node) if isinstance(each, ast.NamedExpr))
-            bound = (n.target for n in ast.walk(node) if isinstance(n, ast.comprehension))
-            own = {n.id for target in bound for n in ast.walk(target) if isinstance(n, ast.Name)}
-            self.exposed |= names_read(node) - self.defined - own - {n.id for n in walruses}
+            match node:
+                case ast.NamedExpr(target, value):
+                    self._read(value)
+                    self.defined.add(target.id)
+                case ast.BoolOp(_, [first, *others]):
+                    self._read(first)
+                    self._branch([])._read(*others)
+                case ast.IfExp(test, body, orelse):
+                    self._statement(ast.If(test, [ast.Expr(body)], [ast.Expr(orelse)]))
+                case ast.GeneratorExp(item, clauses) | ast.ListComp(item, clauses):
+                    self._read(clauses[0].iter)
+                    inner = self._branch([], *(each.target for each in clauses))
+                    inner._read(*(n for each in clauses for n in (each.iter, *each.ifs)), item)
+                case ast.Assign(targets, value):
+                    self._read(value, *targets)
+                case ast.FunctionDef() | ast.Lambda():
+                    self.exposed |= (_free_names(node) | names_read(node.args)) - self.defined
+                case ast.AugAssign(ast.Name(name), _, value):
+                    self.exposed |= {name} - self.defined
+                    self._read(value)
+                case _ if isinstance(node, ast.Name) or literal_directive(node):
+                    self.exposed |= names_read(node) - self.defined
+                case _:
+                    self._read(*ast.iter_child_nodes(node))
 
     def _branch(self, statements: Sequence[ast.stmt], *targets: ast.AST) -> "Flow":
-        return Flow(self.exposed, self.defined | assigned_names(targets), self.skipped).run(
-            statements
-        )
+        defined = self.defined | assigned_names(targets)
+        return Flow(self.exposed, defined, self.skipped, continues=self.continues).run(statements)
+
+    def _loop(self, body: Sequence[ast.stmt], *targets: ast.AST) -> None:
+        Flow(self.exposed, self.defined | assigned_names(targets), self.skipped).run(body)
 
     def _statement(self, statement: ast.stmt) -> None:
         match statement:
             case ast.If(test, body, orelse):
                 self._read(test)
-                arms = [arm for arm in map(self._branch, (body, orelse)) if not arm.has_left]
+                both = map(self._branch, ([*_passed(test), *body], orelse))
+                arms = [arm for arm in both if not arm.has_left]
                 self.defined = set.intersection(*(arm.defined for arm in arms or [self]))
                 self.has_left = not arms
             case ast.For(target, head, body, orelse):
                 self._read(head, target)
-                self._branch(body, target)
+                self._loop(body, target)
                 self._branch(orelse)
             case ast.While(head, body, orelse):
                 self._read(head)
-                self._branch(body)
+                self._loop([*_passed(head), *body])
                 self._branch(orelse)
             case ast.Match(subject, cases):
                 self._read(subject)
@@ -103,7 +129,10 @@ class Flow:
                 self._construct(statement)
             case _:
                 self._read(statement)
-                self.defined |= assigned_names([statement])
+                walruses = (n.target for n in ast.walk(statement) if isinstance(n, ast.NamedExpr))
+                self.defined |= assigned_names([statement]) - assigned_names(walruses)
+                if isinstance(statement, ast.Continue):
+                    self.continues.append(set(self.defined))
                 self.has_left = isinstance(
                     statement, ast.Return | ast.Raise | ast.Break | ast.Continue
                 )
@@ -119,6 +148,14 @@ class Flow:
         private = directive.names("private") if directive else []
         Flow(self.exposed, self.defined.union(private), self.skipped).run(statement.body)
         self.defined.update(directive.names("copyprivate") if directive else ())
+
+
+def _passed(test: ast.expr) -> list[ast.stmt]:
+    """Return the operands of an `and`, all of which have been evaluated if it holds."""
+    match test:
+        case ast.BoolOp(ast.And(), values):
+            return [ast.Expr(each) for each in values]
+    return []
 
 
 def live_after(source: Source, node: ast.stmt, within: ast.AST | None = None) -> set[str]:

@@ -37,9 +37,8 @@ def decide_sharing(
     is_task = not leaves.isdisjoint(("task", "taskloop"))
     default = getattr(directive.find("default"), "kind", "")
     live, handed = live_after(t.source, node), _handed_on(t, node)
-    live = live.union(directive.names("map"))
-    has_continue = any(isinstance(n, ast.Continue) for each in body for n in ast.walk(each))
-    last = (counters if has_continue else flow.defined) - flow.exposed
+    live = live.union(directive.names("map"), _read_meanwhile(t, node, assigned - counters))
+    last = flow.defined.intersection(*flow.continues) - flow.exposed
     for name in sorted(assigned - listed - t.threadprivate):
         is_read = name in flow.exposed and (name in bound or name in handed)
         if name not in live and not is_read and not (name in handed and name in bound):
@@ -62,7 +61,9 @@ def decide_sharing(
     sharing.pinned |= sharing.reduction | (
         sharing.private & flow.exposed & assigned if loops else set()
     )
+    sharing.pinned |= sharing.arrays.keys() & rebound(node)
     sharing.carried = (changing & flow.exposed) | (sharing.shared & assigned & _plainly_read(body))
+    sharing.carried |= (changing & sharing.lastprivate) - last
     return sharing
 
 
@@ -103,6 +104,19 @@ def _plainly_read(statements: list[ast.stmt]) -> set[str]:
         else:
             found |= names_read(statement)
     return found
+
+
+def _read_meanwhile(t: HostTranslator, node: ast.With, assigned: set[str]) -> set[str]:
+    """Return the team's variables that a construct assigns for another thread to read as it runs.
+
+    That thread's code may come earlier in the text.
+    """
+    found = assigned - _plainly_read(node.body)
+    for frame in t.frames:
+        if "sections" in frame.leaves and isinstance(frame.node, ast.With):
+            others = [each for each in frame.node.body if node not in ast.walk(each)]
+            found |= assigned & Flow().run(others).exposed
+    return {name for name in found if t.owner(name) and _is_shared_around(t, name)}
 
 
 def _handed_on(t: HostTranslator, node: ast.With) -> set[str]:
