@@ -266,3 +266,37 @@ def test_a_statement_sees_what_earlier_iterations_wrote_in_an_earlier_one():
     for actual, wanted in zip(run(*arguments()), run.py_func(*arguments()), strict=True):
         assert np.array_equal(actual, wanted)
     assert run.report().count("    vectorised") == 3
+
+
+def test_each_lane_starts_with_what_is_firstprivate():
+    @jit
+    def run(a):
+        kept, found = 3.0, -1
+        with omp("parallel for simd firstprivate(kept) lastprivate(kept)"):
+            for i in range(len(a)):
+                a[i] += kept
+        with omp("for simd firstprivate(found) lastprivate(found)"):
+            for i in range(len(a)):
+                if a[i] < 10:
+                    found = i
+        return kept, found
+
+    assert run(a := np.arange(65.0)) == (3, 6)
+    assert a.tolist() == list(range(3, 68))
+
+
+def test_a_shared_variable_may_stand_for_an_argument():
+    @jit
+    def run(a, b, seen):
+        same = a
+        with omp("parallel"):
+            with omp("single"):
+                same = b if len(a) > 1000 else same
+            with omp("for simd"):
+                for i in range(len(a)):
+                    a[i] = 1
+                    same[i] = 2
+                    seen[i] = a[i]
+
+    run(np.zeros(65), np.zeros(65), seen := np.zeros(65))
+    assert seen.tolist() == [2] * 65

@@ -83,7 +83,9 @@ def outline(module: Module, function: Function, begin: Instruction, kind: str) -
         if record.operands[0] not in values.values() or record.operands[0] in known:
             record.erase()
     _close(body, number_of(begin))
-    _keep_alias_facts(captured, parameters)
+    # A pointer from memory may lead anywhere. Only the other bodies tell LLVM of such escapes.
+    if kind != "simd" or not any(isinstance(n.type, PointerType) for n in body.find("load")):
+        _keep_alias_facts(captured, parameters)
     return Outlined(body, captured, begin)
 
 

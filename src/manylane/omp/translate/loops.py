@@ -70,7 +70,8 @@ def _in_lanes(it: Construction, first: str, end: str, iteration: Callable[[Value
         is_small = t.unit.facts.are_small and ALLOCATED not in t.unit.indexed
         marker.numbers("small_arrays", 1 if is_small else None)
         last = sharing.lastprivate if it.last_owner == marker.number else set()
-        it.environment.privatise(marker, set(), last, True, sharing.lastprivate - last)
+        own = sharing.firstprivate & sharing.pinned
+        it.environment.privatise(marker, own, last, True, sharing.lastprivate - last)
 
 
 def _around(it: Construction, number: str, iteration: Callable[[], None]) -> None:
