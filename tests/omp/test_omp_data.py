@@ -334,3 +334,105 @@ def test_a_team_can_swap_shared_arrays():
 
     a = np.random.default_rng(3).random(101)
     assert np.array_equal(smooth(a.copy(), 7), smooth.py_func(a.copy(), 7))
+
+
+def test_a_section_may_assign_for_an_earlier_one_to_read():
+    @jit
+    def run(patience):
+        is_ready = data = received = 0
+        with omp("parallel sections"):
+            with omp("section"):
+                for _ in range(patience):
+                    with omp("atomic read seq_cst"):
+                        seen = is_ready
+                    if seen:
+                        received = data
+                        break
+            with omp("section"):
+                data = 21
+                data *= 2
+                with omp("atomic write seq_cst"):
+                    is_ready = 1
+        return received
+
+    assert run(10**10) == 42
+
+
+def test_assignment_expressions_are_followed_in_order():
+    @jit
+    def run(a):
+        read_first = maybe = temporary = 0
+        with omp("parallel"), omp("single"):
+            read_first = maybe = 5
+        with omp("parallel for"):
+            for i in range(len(a)):
+                if i > 0 and (temporary := i * i) > 1:
+                    a[i] = temporary
+        is_long = len(a) > 100 and (maybe := 1) > 0
+        return (read_first := read_first + 1), maybe, is_long
+
+    assert run(a := np.zeros(4)) == (6, 5, False)
+    assert a.tolist() == [0, 0, 4, 9]
+    assert "private: i, temporary" in str(run.report())
+
+
+def test_what_is_assigned_before_a_continue_is_lastprivate():
+    @jit
+    def run(a):
+        x = y = 0.0
+        with omp("parallel for"):
+            for i in range(len(a)):
+                x = a[i]
+                if x < 0:
+                    continue
+                y = a[i] = 2 * x
+        return x, y
+
+    assert run(np.array([-1.0, 2, -3, -4])) == (-4, 4)
+    assert "lastprivate: x\n" in f"{run.report()}\n"
+
+
+def test_a_private_array_may_be_replaced():
+    @jit
+    def run(a):
+        total, row, seen = np.ones(3), a[0], np.zeros(len(a))
+        with omp("parallel for reduction(+: total)"):
+            for each in a:
+                total = total + each
+        with omp("parallel for firstprivate(row) num_threads(1)"):
+            for i in range(len(a)):
+                seen[i], row = row[1], a[:, i % 3]
+        return total, seen
+
+    total, seen = run(a := np.arange(24.0).reshape(8, 3))
+    assert total.tolist() == (a.sum(axis=0) + 1).tolist()
+    assert seen.tolist() == [1, 3, 4, 5, 3, 4, 5, 3]
+
+
+def test_min_and_max_pass_nan_on_if_the_loop_does():
+    @jit
+    def run(a):
+        least, greatest, ignoring = math.inf, -math.inf, math.inf
+        with omp("parallel for simd reduction(min: least, ignoring) reduction(max: greatest)"):
+            for x in a:
+                least, greatest = np.minimum(least, x), np.maximum(greatest, x)
+                ignoring = min(ignoring, x)
+        return least, greatest, ignoring
+
+    np.testing.assert_equal(run(np.array([2, math.nan, 1, 3])), (math.nan, math.nan, 1))
+
+
+def test_a_declared_reduction_belongs_to_its_function():
+    def helper():
+        omp("declare reduction(mine: omp_out = max(omp_out, omp_in))")
+
+    @jit
+    def run():
+        omp("declare reduction(mine: omp_out += omp_in)")
+        helper()
+        count = 0
+        with omp("parallel reduction(mine: count)"):
+            count += 1
+        return count
+
+    assert run() == 4

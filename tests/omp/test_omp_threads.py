@@ -346,3 +346,47 @@ def test_locks():
         return counts[0], counts[1], was_free, is_taken, depth
 
     assert locked(10_000) == (5000, 5000, True, True, 2)
+
+
+def test_a_lone_thread_takes_every_static_chunk():
+    @jit
+    def run(n, threads, chunk):
+        visits = np.zeros(n)
+        with omp("parallel for schedule(static, chunk) num_threads(threads)"):
+            for i in range(n):
+                visits[i] += 1
+        with omp("for schedule(static, chunk)"):
+            for i in range(n):
+                visits[i] += 1
+        return visits
+
+    for n, threads, chunk in np.ndindex(9, 4, 4):
+        assert run(n, threads + 1, chunk + 1).tolist() == [2] * n
+
+
+def test_the_ends_of_a_range_may_be_far_apart():
+    @jit
+    def run(ends):
+        count, last = 0, 0
+        with omp("parallel for reduction(+: count) lastprivate(last)"):
+            for i in range(ends[0], ends[1], ends[2]):
+                count, last = count + 1, i
+        return count, last
+
+    most = 2**63 - 1
+    assert run(np.array([most, -most, 1])) == (0, 0)
+    assert run(np.array([-most, most, 2**62])) == (4, 2**62 + 1)
+    assert run(np.array([most, -most, -(2**63)])) == (2, -1)
+
+
+def test_a_sink_between_the_steps_of_a_loop_is_ignored():
+    @jit
+    def run(a):
+        with omp("parallel for ordered(1)"):
+            for i in range(0, len(a), 2):
+                omp("ordered depend(sink: i - 1) depend(sink: i - 2)")
+                a[i] = a[max(i - 2, 0)] + 1
+                omp("ordered depend(source)")
+        return a
+
+    assert run(np.zeros(8)).tolist() == [1, 0, 2, 0, 3, 0, 4, 0]

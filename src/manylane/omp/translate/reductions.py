@@ -27,6 +27,17 @@ def _either(first: Any, second: Any) -> bool:
     return bool(first) or bool(second)
 
 
+def _least(total: Any, part: Any) -> Any:
+    return part if part < total or part != part else total
+
+
+def _greatest(total: Any, part: Any) -> Any:
+    return part if part > total or part != part else total
+
+
+# A partial result is NaN only if the loop passes NaN on, as `np.minimum` does.
+_PASSING_NAN = {"min": _least, "max": _greatest}
+
 # With each identity. Partial results of a subtraction are added, as OpenMP says.
 OPERATORS: dict[str, tuple[Any, float]] = {
     **dict.fromkeys("+-", (operator.add, 0)),
@@ -90,7 +101,8 @@ class Reducer:
 
 def find_reducer(t: HostTranslator, clause: Clause) -> Reducer:
     """Return the operator that a clause names."""
-    declared = t.definition.function.__globals__.get(REDUCTIONS, {}) | t.unit.reductions
+    declared = t.unit.reductions | t.definition.function.__globals__.get(REDUCTIONS, {})
+    declared |= t.reductions
     if clause.kind in declared:
         return _declared(t, clause, declared[clause.kind])
     if clause.kind not in OPERATORS:
@@ -98,7 +110,7 @@ def find_reducer(t: HostTranslator, clause: Clause) -> Reducer:
         hint = spelling_hint(clause.kind, known, f"use {' '.join(known)}, or 'declare reduction'")
         clause.refuse(f"unknown reduction operator '{clause.kind}'", hint)
     function, start = OPERATORS[clause.kind]
-    return Reducer(static(function), start)
+    return Reducer(static(_PASSING_NAN.get(clause.kind, function)), start)
 
 
 def _declared(t: HostTranslator, use: Clause, directive: Directive) -> Reducer:

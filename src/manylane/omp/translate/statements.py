@@ -244,7 +244,8 @@ def _standalone(t: HostTranslator, node: ast.With, directive: Directive) -> None
     elif name == "threadprivate":
         declare_local(t, node, directive)
     elif name == "declare reduction":
-        t.unit.reductions[directive.clauses[0].kind.partition(":")[0].strip()] = directive
+        operator = directive.clauses[0].kind.partition(":")[0].strip()
+        t.reductions[operator] = t.unit.reductions[operator] = directive
     elif name == "declare simd":
         check_declaration(directive, list(t.source.signature.parameters))
     elif name == "ordered":
@@ -267,7 +268,9 @@ def _wait_or_post(t: HostTranslator, directive: Directive) -> None:
             if sequence.kind is not Kind.RANGE:
                 clause.refuse("this needs loops over ranges", "use range(...)")
             index, start, _, step = (convert(n, INT).code for n in (value, *sequence.items))
-            positions.append(c.infix(c.infix(index, "-", start), "/", step))
+            # The runtime ignores an iteration outside the loop, and so must one between its steps.
+            rest, position = (c.infix(c.infix(index, "-", start), each, step) for each in "%/")
+            positions.append(f"{rest} ? -1 : {position}")
         action = "post" if clause.kind == "source" else "wait"
         t.emit(f"__omp_doacross_{action}((__private long[]){{{', '.join(positions)}}});")
 

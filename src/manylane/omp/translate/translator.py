@@ -23,6 +23,7 @@ from manylane.kernels.translate.types import (
 from manylane.kernels.translate.unit import Definition
 from manylane.kernels.translate.values import Value, convert, static
 from manylane.kernels.translate.writer import Block, Line
+from manylane.omp.directives import Directive
 from manylane.omp.threadprivate import THREADPRIVATE, ThreadPrivate
 from manylane.omp.translate.frames import Frame, Heap, cover, pointers_in
 from manylane.omp.translate.signs import versions_by_sign
@@ -66,6 +67,8 @@ class HostTranslator(Translator):
         self.has_tasks = False
         self.globals = _threadprivate_globals(definition)
         self.threadprivate = set(self.globals)
+        self.reductions: dict[str, Directive] = dict(getattr(definition.parent, "reductions", {}))
+        """What this function, or one around it, declares. These hide any others."""
         self._guesses: dict[Hashable, tuple[dict[str, Type | None], bool]] = {}
         self._sequences: set[ast.expr] = set()
 
