@@ -57,6 +57,8 @@ BAD = [
     ('with omp("simd"):\n    for i in a:\n        with omp("task"): pass', "task", "'simd'"),
     ('with omp("parallel"): omp("cancel for")', "for", "directly inside 'for'"),
     ('with omp("atomic"): a[0] = a[1] + 1', "a[0] = a[1] + 1", "not an atomic update"),
+    ('with omp("atomic capture"):\n    n = a[0]\n    a[0] = n + 1', "n", "atomic changes `n`"),
+    ('with omp("atomic capture"):\n    n = a[0]\n    a[0] = (a[0] + 1) % 4', "a[0]", "`a[0]`"),
     (f'with omp("for schedule(runtime, 4)"):{LOOP}', "schedule", "takes no chunk size"),
     (f'with omp("taskloop grainsize(2) num_tasks(2)"):{LOOP}', "num_tasks", "exclude each other"),
     (f'with omp("simd simdlen(8) safelen(4)"):{LOOP}', "simdlen", "exceeds safelen"),

@@ -69,7 +69,22 @@ def read_atomic(t: Translator, node: ast.With, directive: Directive) -> Atomic:
     if found is None or not isinstance(found.target, ast.Name | ast.Subscript | ast.Attribute):
         problem = f"this is not an atomic {form}"
         raise KernelError(t.source.span(node.body[0]), problem, f"write {_FORMS[form]}")
+    _check_independence(t, found)
     return found
+
+
+def _check_independence(t: Translator, atomic: Atomic) -> None:
+    """The operand and the target's address are evaluated before the indivisible step."""
+    if atomic.operand is None:
+        return
+    uses = [(atomic.operand, atomic.target)]
+    if atomic.capture and not atomic.captures_new:
+        uses += [(atomic.operand, atomic.capture), (atomic.target, atomic.capture)]
+    for whole, changed in uses:
+        for part in ast.walk(whole):
+            if isinstance(part, ast.expr) and _same(part, changed):
+                problem = f"atomic changes `{ast.unparse(part)}`, so it cannot also be used here"
+                raise KernelError(t.source.span(part), problem, "use 'critical'")
 
 
 def _same(first: ast.expr, second: ast.expr) -> bool:
