@@ -230,3 +230,9 @@ def test_threads_print_and_plain_python_is_serial(capsys, monkeypatch):
     monkeypatch.setenv("MANYLANE_DEVICE", "python")
     hello()
     assert capsys.readouterr().out == "0 of 1\n" * 2
+
+
+def test_a_mean_does_not_overflow_where_the_sum_does():
+    mean = jit(lambda a: a.mean())
+    for a in (np.full((2, 5), 2**62), np.full(1000, 100, np.float16)):
+        assert repr(mean(a)) == repr(a.mean())

@@ -103,6 +103,21 @@ def _prod(a: Any) -> Any:
     return functools.reduce(operator.mul, _flat(a), type(_sum(a[:0]))(1))
 
 
+def _mean(a: Any) -> Any:
+    """Like NumPy, add integers as doubles, and halves in single precision."""
+    if a.dtype.kind in "biu":
+        return _total(a, np.float64(0)) / a.size
+    if a.dtype == np.float16:
+        return np.float16(_total(a, np.float32(0)) / a.size)
+    return _sum(a) / a.size
+
+
+def _total(a: Any, total: Any) -> Any:
+    for item in a:
+        total = _total(item, total) if a.ndim > 1 else total + item
+    return total
+
+
 def _position(is_better: Function) -> Function:
     def position(a: Any) -> Any:
         flat, best = _flat(a), 0
@@ -141,7 +156,7 @@ _sum = ARRAY_METHODS["sum"]
 _REDUCTIONS: dict[str, Function] = {
     **ARRAY_METHODS,
     "prod": _prod,
-    "mean": lambda a: _sum(a) / a.size,
+    "mean": _mean,
     "any": lambda a: np.bool_(any(each != 0 for each in _flat(a))),
     "all": lambda a: np.bool_(all(each != 0 for each in _flat(a))),
     "argmin": _position(operator.lt),
