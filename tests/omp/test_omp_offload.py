@@ -444,3 +444,84 @@ def test_if_and_num_threads_size_a_team_inside_a_region(is_offloaded):
     for wanted, row in [(True, [20, 20, 21, 21, 20]), (False, [10] * 5)]:
         inner_teams(seen := np.zeros((3, 5), int), wanted)
         assert seen.tolist() == [[3, 3, 3, 0, 0], row, [8 if is_offloaded else 4, 0, 0, 0, 0]]
+
+
+def test_one_array_may_be_in_several_maps_of_a_region(on_device):
+    @jit
+    def run(x, y):
+        with omp("target teams distribute parallel for map(from: y) map(to: x)"):
+            for i in range(len(x)):
+                y[i] = x[i] + 1
+
+    run(a := np.arange(4.0), a)
+    assert a.tolist() == [1, 2, 3, 4]
+
+
+def test_a_region_uses_the_section_that_it_maps(on_device):
+    @jit
+    def run(a, is_vague):
+        with omp("target data map(tofrom: a[:4])"), omp("target data map(tofrom: a[4:])"):
+            with omp("target teams distribute parallel for map(tofrom: a[4:])"):
+                for i in range(4, 8):
+                    a[i] += 1
+            if is_vague:
+                increment(a, 4, 8)
+
+    run(a := np.zeros(8), False)
+    assert a.tolist() == [0] * 4 + [1] * 4
+    with pytest.raises(ValueError, match="several sections"):
+        run(a, True)
+
+
+def test_an_atomic_update_of_a_field(is_offloaded):
+    @jit
+    def run(records):
+        with omp("target teams distribute parallel for"):
+            for i in range(1000):
+                with omp("atomic"):
+                    records[i % 2].hits += 1
+                with omp("atomic"):
+                    records[i % 2]["weight"] += 0.5
+
+    run(records := np.zeros(2, [("hits", "i4"), ("weight", "f4")]))
+    assert records.tolist() == [(500, 250)] * 2
+
+
+def test_what_one_thread_assigns_reaches_the_rest_of_its_team(is_offloaded):
+    @jit
+    def run(a, out):
+        with omp("target teams num_teams(1)"):
+            total = 0.0
+            with omp("parallel"):
+                for _ in range(2):
+                    with omp("single"):
+                        total = 0.0
+                    with omp("for reduction(+: total)"):
+                        for i in range(len(a)):
+                            total += a[i]
+                    with omp("for"):
+                        for i in range(len(a)):
+                            out[0, i] = total
+        with omp("target"):
+            first = 0.0
+            with omp("single"):
+                first = a[1]
+            with omp("parallel for"):
+                for i in range(len(a)):
+                    out[1, i] = first
+
+    run(np.arange(4.0), out := np.zeros((2, 4)))
+    assert out.tolist() == [[6] * 4, [1] * 4]
+
+
+def test_a_linear_variable_of_a_loop_that_teams_share(on_device):
+    @jit
+    def run(a):
+        at = 1
+        with omp("target teams distribute simd linear(at: 2)"):
+            for i in range(3):
+                a[at] = i + 1
+                at += 2
+
+    run(a := np.zeros(6))
+    assert a.tolist() == [0, 1, 0, 2, 0, 3]

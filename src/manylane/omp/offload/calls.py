@@ -161,7 +161,7 @@ class Offloading:
             return False
         self._enter(table, maps)
         try:
-            launch = Launch(site, table.device, [self._on_device(table, n) for n in values])
+            launch = Launch(site, table.device, [self._on_device(table, maps, n) for n in values])
             launch.run(words, data)
         except BaseException as error:
             _release(table, maps)
@@ -190,8 +190,7 @@ class Offloading:
         if action == "target enter data":
             self._enter(table, maps)
         elif action == "target exit data":
-            for each, array in maps:
-                table.leave(array, each.name, each.kind, each.is_always)
+            _exit(table, maps)
         elif action == "use_device_ptr":
             self.pointers += [(*byte_bounds(array), table) for _, array in maps]
         elif action == "end use_device_ptr":
@@ -203,10 +202,12 @@ class Offloading:
                     (found.upload if each.kind == "to" else found.download)(array)
 
     def _enter(self, table: Table, maps: Maps) -> None:
-        """Map all of some arrays, or else none."""
+        """Map all of some arrays, or else none. Several of them may share one new mapping."""
+        earlier = set(table.mappings)
         for position, (each, array) in enumerate(maps):
             try:
-                found = table.enter(array, each.name, each.kind, each.is_always)
+                is_new = table.find(array) not in earlier
+                found = table.enter(array, each.name, each.kind, each.is_always or is_new)
             except BaseException:
                 _release(table, maps[:position])
                 raise
@@ -232,20 +233,37 @@ class Offloading:
                 because = f"the region cannot run there, because {reason}" if table else reason
                 raise RuntimeError(f"an array is on a device, but {because}")
 
-    def _on_device(self, table: Table, value: Any) -> Any:
+    def _on_device(self, table: Table, maps: Maps, value: Any) -> Any:
         """Return a variable as the kernel takes it. An array without a copy is lent."""
         if isinstance(value, tuple):
-            return map_items(value, functools.partial(self._on_device, table))
+            return map_items(value, functools.partial(self._on_device, table, maps))
         if not isinstance(value, np.ndarray):
             return value
         if (resident := self._resident(value)) is not None:
             return resident
-        return found.view(value) if (found := table.find(value)) else value
+        found = table.find_all(value)
+        if found[1:]:  # Its sections lie apart on the device, so the region has to name one.
+            named = {table.find(array) for _, array in maps}
+            found = [each for each in found if each in named]
+            if len(found) != 1:
+                raise ValueError("several sections of an array are mapped: map one for this region")
+        return found[0].view(value) if found else value
 
 
 _line = _Line()
 
 
+def _exit(table: Table, maps: Maps) -> None:
+    """Copy back only once the whole directive has let go, as its arrays may share a mapping."""
+    held = [(n, array, found) for n, array in maps if (found := table.holding(array, n.name))]
+    for each, _, found in held:
+        table.leave(found, each.kind)
+    for each, array, found in held:
+        if "from" in each.kind and (each.is_always or not found.count):
+            found.download(array)
+
+
 def _release(table: Table, maps: Maps) -> None:
     for each, array in maps:
-        table.leave(array, each.name, "release", False)
+        if found := table.holding(array, each.name):
+            table.leave(found, "release")

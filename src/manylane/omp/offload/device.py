@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from manylane.kernels.errors import RefusalError
 from manylane.kernels.language import atomics
 from manylane.kernels.language.workitems import (
     barrier,
@@ -63,6 +64,19 @@ def _swap(array: Any, index: Any, operand: Any, function: Any, is_reversed: bool
             return old
 
 
+def _array_and_index(target: ast.expr) -> list[ast.expr]:
+    """Take an element apart. The field `a[i].x` is the element `a["x"][i]`."""
+    match target:
+        case ast.Attribute(ast.Subscript(array, index), name) | ast.Subscript(
+            ast.Subscript(array, index), ast.Constant(str(name))
+        ):
+            column = ast.Subscript(array, ast.copy_location(ast.Constant(name), target), ast.Load())
+            return [ast.copy_location(column, target), index]
+        case ast.Subscript(array, index):
+            return [array, index]
+    raise RefusalError("on a device, atomic needs an array's element", "write a[i] or a[i].field")
+
+
 def translate_on_device(t: Translator, node: ast.With, directive: Directive) -> None:
     """Translate a directive in a kernel, or in a function that a device version calls."""
     if directive.name in ("simd", "declare simd", "declare target", "flush"):
@@ -74,10 +88,10 @@ def translate_on_device(t: Translator, node: ast.With, directive: Directive) -> 
             "write the directive in the target region itself",
         )
     atomic = read_atomic(t, node, directive)
-    if not isinstance(atomic.target, ast.Subscript):
+    if isinstance(atomic.target, ast.Name):
         t.run(node.body)
         return
-    place = [t.hold(each) for each in t.evaluate_all([atomic.target.value, atomic.target.slice])]
+    place = [t.hold(each) for each in t.evaluate_all(_array_and_index(atomic.target))]
     operand = t.hold(t.evaluate(atomic.operand)) if atomic.operand else static(0)
     function = atomic.function if atomic.operand else operator.add
     if function in _ATOMICS and not (atomic.is_reversed and function is operator.sub):

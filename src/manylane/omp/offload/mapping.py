@@ -69,8 +69,12 @@ class Table:
 
     def find(self, array: NDArray[Any]) -> Mapping | None:
         """Return the mapping that holds some of an array."""
+        return next(iter(self.find_all(array)), None)
+
+    def find_all(self, array: NDArray[Any]) -> list[Mapping]:
+        """Return each mapping that holds some of an array."""
         low, high = byte_bounds(array)
-        return next((n for n in self.mappings if max(low, n.low) < min(high, n.high)), None)
+        return [n for n in self.mappings if max(low, n.low) < min(high, n.high)]
 
     def holding(self, array: NDArray[Any], name: str) -> Mapping | None:
         """Return the mapping that holds all of an array, if any holds some."""
@@ -92,13 +96,11 @@ class Table:
         found.count += 1
         return found
 
-    def leave(self, array: NDArray[Any], name: str, kind: str, is_always: bool) -> None:
-        if found := self.holding(array, name):
+    def leave(self, found: Mapping, kind: str) -> None:
+        if found.count:
             found.count = 0 if kind == "delete" and not found.is_associated else found.count - 1
             if not found.count:
                 self.remove(found)
-            if "from" in kind and (is_always or not found.count):
-                found.download(array)
 
     def add(self, mapping: Mapping) -> None:
         self.mappings.append(mapping)

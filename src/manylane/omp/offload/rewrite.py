@@ -201,20 +201,40 @@ class Rewriter:
             raise HostOnlyError(f"the reduction '{min(unknown)}' is user-defined")
         if leaves & {"threadprivate", "cancel", "cancellation point"}:
             raise HostOnlyError(f"it holds '{directive.name}'")
+        counters = assigned_names(loop.target for loop in found.loops)
+        if "distribute" in leaves and (linear := set(directive.names("linear")) - counters):
+            raise HostOnlyError(f"its teams share a loop in which '{min(linear)}' is linear")
         if not self.has_threads:
             return
-        inner = filter(None, map(self.region.constructs.get, ast.walk(found.node)))
-        reduced = {name for each in inner for name in each.sharing.reduction}
-        changed = (sharing.shared & assigned_names(found.node.body)) - reduced
+        changed = sharing.shared & self._unreduced(found.node.body)
         handed = (changed if "parallel" in leaves else set()) | sharing.lastprivate
         is_nested = "parallel" in leaves and self.level != "team"
         clauses = directive.each("copyprivate", "ordered", "linear")
-        if leaves - _FOR_THREADS or is_nested or ("for" in leaves and self.level == "alone"):
+        is_outside = self.level == "team" and "parallel" not in leaves
+        lacks_team = ("for" in leaves and self.level == "alone") or (
+            is_outside and leaves & {"for", "single", "master"}
+        )
+        if leaves - _FOR_THREADS or is_nested or lacks_team:
             raise OneThreadError(f"of '{directive.name}' at line {directive.at.line}")
         if clauses:
             raise OneThreadError(f"of the clause {clauses[0].name} at line {clauses[0].at.line}")
         if leaves & {"parallel", "for"} and handed - self.cells and not is_outermost:
             raise OneThreadError(f"its threads share the variable '{min(handed - self.cells)}'")
+
+    def _unreduced(self, body: Block) -> set[str]:
+        """Return what code assigns, other than in a `for` whose reduction all threads get."""
+        names: set[str] = set()
+        for statement in body:
+            found = self.region.constructs.get(statement)
+            if isinstance(statement, ast.If | ast.For | ast.While | ast.With):
+                blocks = [*statement.body, *getattr(statement, "orelse", ())]
+                heads = (n for n in ast.iter_child_nodes(statement) if n not in blocks)
+                own = assigned_names(heads) | self._unreduced(blocks)
+                is_reducing = found and found.directive.leaves[0] == "for"
+                names |= own - found.sharing.reduction if found and is_reducing else own
+            else:
+                names |= assigned_names([statement])
+        return names
 
     def _variables(self, found: Construct, is_shared: bool) -> tuple[Block, Block]:
         """Return the code that sets variables aside, and the code that brings them back."""
