@@ -174,3 +174,12 @@ def test_integer_volumes(anywhere):
     target = ml.Image(np.zeros_like(volume))
     flip[4, 3, 2](ml.Image(volume), target)
     np.testing.assert_array_equal(target.get(), volume[::-1] * 2)
+
+
+def test_an_image_takes_either_byte_order(anywhere):
+    @ml.kernel
+    def first(image, out):
+        out[0] = image.read((0, 0)).x
+
+    first[1](ml.Image(np.full((2, 2), 3, ">u2")), out := np.zeros(1, np.int32))
+    assert out[0] == 3

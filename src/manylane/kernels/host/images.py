@@ -39,7 +39,8 @@ class Image(Pixels):
     def __init__(
         self, array: ArrayLike, normalized: bool = False, device: Device | str | None = None
     ) -> None:
-        given = np.array(array, order="C")
+        given = np.asarray(array)
+        given = np.array(given, given.dtype.newbyteorder("="), order="C")
         texels = given[..., None] if given.ndim == 2 else given
         if texels.ndim not in (3, 4) or texels.shape[-1] not in _ORDERS or not texels.size:
             raise ValueError(f"an image has 2 or 3 axes and 1, 2 or 4 channels, not {given.shape}")
