@@ -300,3 +300,21 @@ def test_a_shared_variable_may_stand_for_an_argument():
 
     run(np.zeros(65), np.zeros(65), seen := np.zeros(65))
     assert seen.tolist() == [2] * 65
+
+
+def test_an_inner_function_may_read_what_an_earlier_iteration_assigned():
+    @jit
+    def run(out):
+        previous = -1
+
+        def get():
+            return previous
+
+        with omp("simd"):
+            for i in range(len(out)):
+                out[i] = get()
+                previous = i
+        return previous
+
+    assert run(out := np.zeros(20)) == 19
+    assert out.tolist() == list(range(-1, 19))

@@ -3,8 +3,8 @@
 import ast
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from manylane.kernels.errors import KernelError, Span
@@ -61,6 +61,8 @@ class Flow:
     has_left: bool = False
     continues: list[set[str]] = field(default_factory=list)
     """What is sure to be assigned at each `continue` that is not in an inner loop."""
+    through: Callable[[set[str]], set[str]] | None = None
+    """Adds what inner functions read, which then counts where they are used, not defined."""
 
     def run(self, statements: Sequence[ast.stmt]) -> "Flow":
         for statement in statements:
@@ -86,22 +88,27 @@ class Flow:
                     inner._read(*(n for each in clauses for n in (each.iter, *each.ifs)), item)
                 case ast.Assign(targets, value):
                     self._read(value, *targets)
+                case ast.FunctionDef() if self.through:
+                    self._read(node.args)
                 case ast.FunctionDef() | ast.Lambda():
-                    self.exposed |= (_free_names(node) | names_read(node.args)) - self.defined
+                    self._use(_free_names(node) | names_read(node.args))
                 case ast.AugAssign(ast.Name(name), _, value):
-                    self.exposed |= {name} - self.defined
+                    self._use({name})
                     self._read(value)
                 case _ if isinstance(node, ast.Name) or literal_directive(node):
-                    self.exposed |= names_read(node) - self.defined
+                    self._use(names_read(node))
                 case _:
                     self._read(*ast.iter_child_nodes(node))
 
+    def _use(self, names: set[str]) -> None:
+        self.exposed |= (self.through(names) if self.through else names) - self.defined
+
     def _branch(self, statements: Sequence[ast.stmt], *targets: ast.AST) -> "Flow":
         defined = self.defined | assigned_names(targets)
-        return Flow(self.exposed, defined, self.skipped, continues=self.continues).run(statements)
+        return replace(self, defined=defined, has_left=False).run(statements)
 
     def _loop(self, body: Sequence[ast.stmt], *targets: ast.AST) -> None:
-        Flow(self.exposed, self.defined | assigned_names(targets), self.skipped).run(body)
+        replace(self, continues=[])._branch(body, *targets)
 
     def _statement(self, statement: ast.stmt) -> None:
         match statement:
@@ -146,7 +153,7 @@ class Flow:
             self.run(statement.body)
             return
         private = directive.names("private") if directive else []
-        Flow(self.exposed, self.defined.union(private), self.skipped).run(statement.body)
+        replace(self, defined=self.defined.union(private)).run(statement.body)
         self.defined.update(directive.names("copyprivate") if directive else ())
 
 
@@ -171,10 +178,15 @@ def live_after(source: Source, node: ast.stmt, within: ast.AST | None = None) ->
         if isinstance(parent, ast.For | ast.While):
             Flow(flow.exposed, set(flow.defined), node).run([parent])
         current = parent  # type: ignore[assignment]
-    captures, live, count = _captures(source), flow.exposed, 0
-    while count < len(live):
-        count, live = len(live), live.union(*(captures.get(name, ()) for name in live))
-    return live
+    return with_captures(source, flow.exposed)
+
+
+def with_captures(source: Source, names: set[str]) -> set[str]:
+    """Add to some variables those that the inner functions which they may hold read."""
+    captures, count = _captures(source), 0
+    while count < len(names):
+        count, names = len(names), names.union(*(captures.get(name, ()) for name in names))
+    return names
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,13 +1,20 @@
 """Decides which of a construct's variables are shared, and which private in what way."""
 
 import ast
+from functools import partial
 
 from manylane.kernels.errors import KernelError, spelling_hint
 from manylane.kernels.translate.source import assigned_names
-from manylane.kernels.translate.types import Kind
+from manylane.kernels.translate.types import Kind, as_scalar
 from manylane.omp.directives import Directive, variable_of
 from manylane.omp.translate.facts import Sharing
-from manylane.omp.translate.liveness import Flow, literal_directive, live_after, names_read
+from manylane.omp.translate.liveness import (
+    Flow,
+    literal_directive,
+    live_after,
+    names_read,
+    with_captures,
+)
 from manylane.omp.translate.translator import HostTranslator
 
 _EXCLUSIVE = ("private", "firstprivate", "lastprivate", "shared", "reduction", "linear")
@@ -31,7 +38,7 @@ def decide_sharing(
     assigned = all_assigned(node.body) - (_arrays(t) - rebound(node))
     counters = assigned_names([loop.target for loop in loops])
     body = loops[-1].body if loops else node.body
-    flow = Flow(defined=set(counters)).run(body)
+    flow = Flow(defined=set(counters), through=partial(_through_functions, t)).run(body)
     sharing, listed = _explicit(t, directive, assigned, flow.exposed)
     sharing.bound = set(bound)
     is_task = not leaves.isdisjoint(("task", "taskloop"))
@@ -51,7 +58,8 @@ def decide_sharing(
             sharing.private.add(name)
         else:
             sharing.shared.add(name)
-    for name in names_read(*node.body) & bound - listed - assigned - t.threadprivate:
+    read = _through_functions(t, names_read(*node.body))
+    for name in read & bound - listed - assigned - t.threadprivate:
         if t.owner(name) and (not is_task or default == "shared" or _is_shared_around(t, name)):
             sharing.shared.add(name)
     copied = set(directive.names("copyprivate")) - t.globals.keys() - (_arrays(t) - rebound(node))
@@ -62,13 +70,20 @@ def decide_sharing(
         sharing.private & flow.exposed & assigned if loops else set()
     )
     sharing.pinned |= sharing.arrays.keys() & rebound(node)
-    sharing.carried = (changing & flow.exposed) | (sharing.shared & assigned & _plainly_read(body))
+    seen = _through_functions(t, _plainly_read(body))
+    sharing.carried = (changing & flow.exposed) | (sharing.shared & assigned & seen)
     sharing.carried |= (changing & sharing.lastprivate) - last
     return sharing
 
 
 def _arrays(t: HostTranslator) -> set[str]:
     return {name for name, value in t.scope.variables.items() if value.kind is Kind.ARRAY}
+
+
+def _through_functions(t: HostTranslator, names: set[str]) -> set[str]:
+    """Add to some variables what the inner functions among them read."""
+    numbers = {name for name, value in t.scope.variables.items() if as_scalar(value.type)}
+    return names | with_captures(t.source, names - numbers - _arrays(t))
 
 
 def rebound(node: ast.With) -> set[str]:
@@ -111,11 +126,11 @@ def _read_meanwhile(t: HostTranslator, node: ast.With, assigned: set[str]) -> se
 
     That thread's code may come earlier in the text.
     """
-    found = assigned - _plainly_read(node.body)
+    found = assigned - _through_functions(t, _plainly_read(node.body))
     for frame in t.frames:
         if "sections" in frame.leaves and isinstance(frame.node, ast.With):
             others = [each for each in frame.node.body if node not in ast.walk(each)]
-            found |= assigned & Flow().run(others).exposed
+            found |= assigned & Flow(through=partial(_through_functions, t)).run(others).exposed
     return {name for name in found if t.owner(name) and _is_shared_around(t, name)}
 
 
