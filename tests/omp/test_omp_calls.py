@@ -236,3 +236,9 @@ def test_a_mean_does_not_overflow_where_the_sum_does():
     mean = jit(lambda a: a.mean())
     for a in (np.full((2, 5), 2**62), np.full(1000, 100, np.float16)):
         assert repr(mean(a)) == repr(a.mean())
+
+
+def test_narrow_types_do_not_limit_products_and_spacings():
+    halves = np.ones((2, 4000), np.float16)
+    assert repr(jit(lambda a: a @ a.T)(halves)) == repr(halves @ halves.T)
+    assert jit(lambda a, b: np.linspace(a, b, 3))(np.uint8(10), np.uint8(2)).tolist() == [10, 6, 2]

@@ -436,3 +436,15 @@ def test_a_declared_reduction_belongs_to_its_function():
         return count
 
     assert run() == 4
+
+
+def test_a_reduced_section_keeps_its_first_bounds():
+    @jit
+    def run(counts, at):
+        with omp("parallel for reduction(+: counts[at : at + 2]) lastprivate(at)"):
+            for i in range(10):
+                at = i % 2 + 3
+                counts[at - 2] += 1
+
+    run(counts := np.zeros(6), 1)
+    assert counts.tolist() == [0, 5, 5, 0, 0, 0]

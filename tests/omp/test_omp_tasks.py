@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import manylane as ml
 from manylane.omp import jit, omp, omp_get_thread_num, omp_get_wtime, omp_in_final
 
 
@@ -192,3 +193,20 @@ def test_taskloop_cuts_a_loop_into_tasks(clause, sizes):
 
     ranks, last = run()
     assert (ranks.tolist(), last) == ([n + 1 for size in sizes for n in range(size)], 7)
+
+
+def test_a_task_keeps_a_private_array_and_the_copy_of_a_record():
+    def spawn(out, records, i):
+        numbers, record = ml.private_array(2, np.int64), records[i].copy()
+        numbers[:], records[i].x = i, -1
+        with omp("task"):
+            out[i] = numbers[1], record.x
+
+    @jit
+    def run(out, records):
+        with omp("parallel"), omp("single"):
+            for i in range(len(out)):
+                spawn(out, records, i)
+
+    run(out := np.zeros((20, 2)), np.arange(20).view([("x", "i8")]))
+    assert out.T.tolist() == [list(range(20))] * 2

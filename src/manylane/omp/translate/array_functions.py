@@ -81,6 +81,8 @@ def _dot(a: Any, b: Any) -> Any:
         raise ValueError(f"the shapes {a.shape} and {b.shape} are not aligned")
     if a.ndim == b.ndim == 1:
         return _VECTOR_DOT(a, b)
+    if np.result_type(a.dtype, b.dtype) == np.float16:  # NumPy adds these in single precision.
+        return _dot(a.astype(np.float32), b.astype(np.float32)).astype(np.float16)
     result = np.zeros(a.shape[:-1] + b.shape[1:], np.result_type(a.dtype, b.dtype))
     if b.ndim == 1:
         for i in range(len(a)):

@@ -8,11 +8,13 @@ import numpy as np
 
 from manylane.kernels.translate.calls import call
 from manylane.kernels.translate.memory import Array, element_type
+from manylane.kernels.translate.types import Pointer
 from manylane.kernels.translate.values import Value, static
 from manylane.omp.directives import Directive, variable_of
 from manylane.omp.translate import library
 from manylane.omp.translate.facts import Sharing
 from manylane.omp.translate.frames import names_in
+from manylane.omp.translate.liveness import names_read
 from manylane.omp.translate.markers import Marker, critical, fixed
 from manylane.omp.translate.reductions import Reducer, find_reducer
 from manylane.omp.translate.translator import HostTranslator
@@ -29,6 +31,10 @@ class Environment:
             for item in clause.items
         }
         self.originals = {name: fixed(t, t.look_up(name)) for name in sorted(sharing.arrays)}
+        sections = (self.reducers[name][1] for name in self.originals.keys() & self.reducers.keys())
+        bounds = names_read(*sections) & t.scope.variables.keys()
+        self.bounds = {name: fixed(t, t.look_up(name)) for name in sorted(bounds)}
+        """What the reduced sections depend on, which the construct may change."""
         self.outer = dict(t.scope.variables)
         t.enter_pins(sorted(sharing.pinned - sharing.private - sharing.arrays.keys()))
         self.entered = dict(t.scope.variables)
@@ -94,6 +100,11 @@ class Environment:
         listed = sharing.private | sharing.firstprivate | sharing.lastprivate | sharing.reduction
         others = t.slots(listed | sharing.arrays.keys() | t.threadprivate).union(shared)
         used = names_in(marker.body) & earlier.union(t.unit.ambients)
+        leaves = (leaf for value in self.entered.values() for leaf in value.leaves())
+        t.unit.lends_stack |= any(
+            isinstance(each.type, Pointer) and each.type.space == "private" and each.code in used
+            for each in leaves
+        )
         marker.variables("shared", shared)
         marker.variables("firstprivate", sorted(used - others))
 
@@ -139,7 +150,7 @@ class Environment:
     def _section(self, item: ast.expr, array: Value) -> Value:
         t = self.t
         with t.inside(t.block, t.scope.copy()):
-            t.scope.variables = self.entered | {variable_of(item): array}
+            t.scope.variables = self.entered | self.bounds | {variable_of(item): array}
             return t.evaluate(item)
 
     def _call(self, function: object, *arguments: Value) -> Value:

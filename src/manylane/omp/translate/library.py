@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from manylane.kernels.language.workitems import private_array
 from manylane.kernels.translate import c
 from manylane.kernels.translate.branches import branch
 from manylane.kernels.translate.calls import call
@@ -14,8 +15,10 @@ from manylane.kernels.translate.conversions import dtype_of
 from manylane.kernels.translate.memory import (
     Array,
     as_python_int,
+    pointer_type,
 )
 from manylane.kernels.translate.reports import fail
+from manylane.kernels.translate.translator import BUILTINS, METHODS
 from manylane.kernels.translate.types import (
     BOOL,
     INT,
@@ -74,6 +77,24 @@ HOST_BUILTINS[np.empty] = functools.partial(allocate, False)
 HOST_BUILTINS[np.zeros] = functools.partial(allocate, True)
 
 
+def _private_array(t: HostTranslator, shape: Value, dtype: Value) -> Value:
+    if t.unit.avoids_stack:
+        return allocate(False, t, shape, dtype)
+    return BUILTINS[private_array](t, shape, dtype)
+
+
+def _copy_record(t: HostTranslator, record: Value) -> Value:
+    if not t.unit.avoids_stack:
+        return BUILTINS[METHODS[Kind.RECORD, "copy"]](t, record)
+    dtype = pointer_type(record.items[0]).dtype
+    pointer = Array.of(allocate(False, t, static(1), static(dtype))).pointer
+    t.emit(f"*{pointer.code} = {c.prefix('*', record.items[0].code)};")
+    return compound(Kind.RECORD, [pointer])
+
+
+HOST_BUILTINS.update({private_array: _private_array, METHODS[Kind.RECORD, "copy"]: _copy_record})
+
+
 def fill(array: Any, value: Any) -> None:
     """Set every element."""
     array[...] = value
@@ -115,7 +136,7 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> A
 
 
 def _linspace(start: Any, stop: Any, num: int = 50) -> Any:
-    array, step = np.empty(num), (stop - start) / max(num - 1, 1)
+    array, step = np.empty(num), (1.0 * stop - start) / max(num - 1, 1)
     for position in range(num):
         array[position] = stop if 0 < position == num - 1 else start + position * step
     return array

@@ -55,9 +55,10 @@ def translate_program(
     parameters: dict[str, Type],
     options: Options,
     facts: Facts,
+    avoids_stack: bool = False,
 ) -> Program:
     """Translate a function whose parameters have the given types."""
-    unit = HostUnit(options, facts=facts)
+    unit = HostUnit(options, facts=facts, avoids_stack=avoids_stack)
     unit.ambients |= {LOG: "__global ulong *", TEAM: "__private long *", HEAP: "__private long *"}
     definition = Definition(source_of(function.__code__), function, annotations)  # type: ignore[arg-type]
     with HostTranslator(unit, definition).at(definition.source.node):
@@ -67,6 +68,8 @@ def translate_program(
                 "compiled code cannot return a function or an object to Python",
                 "return numbers, arrays, or tuples of them",
             )
+    if unit.lends_stack and not avoids_stack:
+        return translate_program(function, annotations, parameters, options, facts, True)
     texts = [each.text for each in unit.routines.values()]
     prototypes = [f"{text[text.index('static') : text.index('{')].strip()};" for text in texts]
     entry = "\n".join(_entry(unit, routine))

@@ -65,6 +65,10 @@ class HostUnit(Unit):
     uses_devices: bool = False
     always_calls_back: bool = False
     """Whether the code needs Python even if there is no device."""
+    lends_stack: bool = False
+    """Whether a task may use a private array or a record's copy, and so outlive it."""
+    avoids_stack: bool = False
+    """Whether those are allocated instead."""
     leagues: int = 0
     """How many `target` and `teams` constructs are around the code that is being translated."""
     queries: int = 0
