@@ -15,7 +15,7 @@ from manylane.algorithms.engine.inputs import Lazy, arrays_read_in_step, flatten
 from manylane.algorithms.engine.launch import launch, probe
 from manylane.algorithms.engine.operators import Operator
 from manylane.algorithms.engine.plans import recording
-from manylane.algorithms.engine.results import is_own_cpu, mailbox, new_device_array, new_host_array
+from manylane.algorithms.engine.results import mailbox, new_device_array, new_host_array
 from manylane.kernels.elementwise import assign
 from manylane.kernels.host.arguments import leaves_of
 from manylane.kernels.host.devices import OpenCLDevice
@@ -102,7 +102,7 @@ class Call:
         """Add to what ends the block. After Ctrl-C, the CPU's kernels are left to run on."""
 
         def end(failure: object, *_: object) -> None:
-            if failure is KeyboardInterrupt and is_own_cpu(self.device):
+            if failure is KeyboardInterrupt and self.device.is_own_cpu:
                 self.device.waiter.abandon()
             else:
                 wait()
@@ -114,7 +114,7 @@ class Call:
 
         If the user changed those under them, a count or a bound would no longer hold.
         """
-        if self._placement and self._placement.staging.views and is_own_cpu(self.device):
+        if self._placement and self._placement.staging.views and self.device.is_own_cpu:
             self._cleanup.callback(self.device.queue.finish)
 
     @property
@@ -269,7 +269,7 @@ class Call:
 
     def _new_output(self, shape: Shape, dtype: DType) -> Output:
         device = self.device
-        if self._is_for_host and not is_own_cpu(device):
+        if self._is_for_host and not device.is_own_cpu:
             return self._new_foreign_output(shape, dtype)
         new = new_host_array if self._is_for_host else new_device_array
         buffer, result = new(device, shape, dtype)

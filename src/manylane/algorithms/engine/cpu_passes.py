@@ -13,7 +13,6 @@ from manylane.algorithms.engine.inputs import (
     writer,
 )
 from manylane.algorithms.engine.operators import Operator
-from manylane.algorithms.engine.results import is_own_cpu
 from manylane.kernels.host.memory import Strided
 from manylane.kernels.translate.types import INT32, DType
 
@@ -37,7 +36,7 @@ def overflows_cache(call: Call, size: int) -> bool:
 
 def gains_by_prefetching(call: Call) -> bool:
     """Fetching past the outer caches pays on AMD's cores. Intel's do their prefetching there."""
-    return is_own_cpu(call.device) and "AMD" in call.device.name
+    return call.device.is_own_cpu and "AMD" in call.device.name
 
 
 def prefetched(call: Call, values: Lazy) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 import pyopencl as cl
 
-from manylane.algorithms.engine.results import is_own_cpu
 from manylane.algorithms.engine.signatures import CAPTURING, Signature
 from manylane.kernels.host.arguments import Bundle, Constant, packer
 from manylane.kernels.host.compiled import Compiled
@@ -185,7 +184,7 @@ class Recording:
         getter = self._getter(result, given)
         if not (self._is_possible and getter and device):
             return None
-        if signature.spans and not is_own_cpu(device):
+        if signature.spans and not device.is_own_cpu:
             return None
         plan.result, plan.preparers = getter, [_preparer(device, n) for n in signature.leaves]
         if signature.spans or any(isinstance(each, np.ndarray) for each in self._alive):

@@ -10,7 +10,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from manylane.kernels.arrays import DeviceArray
-from manylane.kernels.host.devices import PLATFORM, OpenCLDevice
+from manylane.kernels.host.devices import OpenCLDevice
 from manylane.kernels.host.memory import Memory, Shape, allocate, dense_strides, view_at
 from manylane.kernels.translate.c import alignment
 from manylane.kernels.translate.types import DType
@@ -21,11 +21,6 @@ _read_buffer: Any = cl._cl._enqueue_read_buffer
 _SMALLEST_RECYCLED = 128 << 10
 _NUMPY_ALIGNMENT = 16
 _IN_PLACE = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
-
-
-def is_own_cpu(device: OpenCLDevice) -> bool:
-    """Tell whether a device's buffers are the host's memory, with no need to map them."""
-    return device.kind == "cpu" and device.platform == PLATFORM
 
 
 def new_device_array(device: OpenCLDevice, shape: Shape, dtype: DType) -> tuple[Any, DeviceArray]:
@@ -60,7 +55,7 @@ class Mailbox:
 
     def __init__(self, device: OpenCLDevice, dtype: DType) -> None:
         self.array, self._queue = allocate(device, (1,), dtype), device.queue
-        self._waiter = device.waiter if is_own_cpu(device) else None
+        self._waiter = device.waiter if device.is_own_cpu else None
         self._bytes: Any = np.empty(dtype.itemsize, np.uint8)
         if device.kind == "gpu":
             # A copy to pinned memory is queued behind the kernel; others start only after it ends.

@@ -36,6 +36,7 @@ class Device:
     name = "python"
     kind = "python"
     shares_host_memory = True
+    is_own_cpu = False  # Manylane's: its buffers are the host's memory, with no need to map them.
     has_double = True
 
     def __enter__(self) -> Self:
@@ -78,6 +79,7 @@ class OpenCLDevice(Device):
         self.kind = next((k for k, bit in _KINDS.items() if device.type & bit), "accelerator")
         self.extensions = frozenset(device.extensions.split())
         self.shares_host_memory = self.kind == "cpu"
+        self.is_own_cpu = self.kind == "cpu" and self.platform == PLATFORM
         self.has_double = "cl_khr_fp64" in self.extensions
         self.version = int(device.version.split()[1].partition(".")[0])
         self._largest_buffer = device.max_mem_alloc_size

@@ -12,16 +12,12 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
-from manylane.kernels.host.devices import PLATFORM, Bytes, Device, OpenCLDevice
+from manylane.kernels.host.devices import Bytes, Device, OpenCLDevice
 from manylane.kernels.host.interrupts import Waiter
 from manylane.kernels.host.memory import Memory, Strided, address_of, dense_strides
 from manylane.kernels.host.staging import is_addressable
 
 _BRIEF_SECONDS = 0.02
-
-
-def _is_own_cpu(device: Device) -> bool:
-    return (device.kind, getattr(device, "platform", "")) == ("cpu", PLATFORM)
 
 
 def _is_plain(host: NDArray[Any]) -> bool:
@@ -51,7 +47,7 @@ class Slot:
 
     def __init__(self, device: Device, queues: list[cl.CommandQueue]) -> None:
         self._device, self._queues = device, queues
-        self._is_in_place = _is_own_cpu(device)
+        self._is_in_place = device.is_own_cpu
         self._kept: dict[tuple[int, bool], tuple[int, Any]] = {}
         self._views: list[Strided] = []
         self._events: list[cl.Event] = []
@@ -149,7 +145,7 @@ class Pipeline:
         self._queues, self._waiter = [], None
         if isinstance(device, OpenCLDevice):
             self._queues = [cl.CommandQueue(device.context, device.cl_device) for _ in range(2)]
-            self._waiter = device.waiter if _is_own_cpu(device) else None
+            self._waiter = device.waiter if device.is_own_cpu else None
         self._slots: list[Slot] = []  # the oldest first
         self._start, self._drained = time.monotonic(), 0
 
