@@ -13,10 +13,12 @@ static struct routine *find_routine(const struct build *build, const char *name)
 static bool have_same_arguments(const struct kernel_info *a, const struct kernel_info *b)
 {
     bool same = a->argument_count == b->argument_count && a->arguments_size == b->arguments_size;
-    for (size_t i = 0; same && i < a->argument_count; i++)
-        same = a->arguments[i].kind == b->arguments[i].kind &&
-               a->arguments[i].offset == b->arguments[i].offset &&
-               a->arguments[i].size == b->arguments[i].size;
+    for (size_t i = 0; same && i < a->argument_count; i++) {
+        const struct argument_info *x = &a->arguments[i], *y = &b->arguments[i];
+        same = x->kind == y->kind && x->offset == y->offset && x->size == y->size &&
+               x->is_integer == y->is_integer && x->image_type == y->image_type &&
+               x->access_qualifier == y->access_qualifier;
+    }
     return same;
 }
 

@@ -44,32 +44,40 @@ static cl_int check_kernel_and_device(cl_kernel kernel, cl_device_id *device)
                          program->device_count);
 }
 
+/* What the build for that device says, if it has one. */
+static const struct kernel_info *info_on(cl_kernel kernel, cl_device_id device)
+{
+    int index = device_index(kernel->program->devices, kernel->program->device_count, device);
+    return kernel->routines[index] ? kernel->routines[index]->info : kernel->info;
+}
+
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
                                 cl_kernel_work_group_info name, size_t room, void *value,
                                 size_t *size)
 {
     TRY(check_kernel_and_device(kernel, &device));
     struct query query = {kernel->object.context, room, value, size};
-    const uint32_t *required = kernel->info->required_size;
+    const struct kernel_info *info = info_on(kernel, device);
+    const uint32_t *required = info->required_size;
     switch (name) {
-    case CL_KERNEL_WORK_GROUP_SIZE: return ANSWER(size_t, kernel_group_limit(kernel, device));
+    case CL_KERNEL_WORK_GROUP_SIZE: return ANSWER(size_t, kernel_group_limit(info, device));
     case CL_KERNEL_COMPILE_WORK_GROUP_SIZE:
         return ANSWER(size_t, required[0], required[1], required[2]);
     case CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE:
         return ANSWER(size_t, device->facts.sub_group_size);
-    case CL_KERNEL_LOCAL_MEM_SIZE: return ANSWER(cl_ulong, kernel_local_bytes(kernel));
-    case CL_KERNEL_PRIVATE_MEM_SIZE: return ANSWER(cl_ulong, kernel->info->private_bytes);
+    case CL_KERNEL_LOCAL_MEM_SIZE: return ANSWER(cl_ulong, kernel_local_bytes(kernel, info));
+    case CL_KERNEL_PRIVATE_MEM_SIZE: return ANSWER(cl_ulong, info->private_bytes);
     default: return unknown_query(&query, name);
     }
 }
 
 /* The local size that gives exactly `count` sub-groups; zeros if there is none. */
-static cl_int answer_local_size(struct query query, cl_kernel kernel, cl_device_id device,
-                                size_t count)
+static cl_int answer_local_size(struct query query, const struct kernel_info *info,
+                                cl_device_id device, size_t count)
 {
-    size_t lanes = device->facts.sub_group_size, limit = kernel_group_limit(kernel, device);
+    size_t lanes = device->facts.sub_group_size, limit = kernel_group_limit(info, device);
     size_t dimensions = query.value ? SMALLER(query.room / sizeof(size_t), 3) : 3, local[3] = {0};
-    const uint32_t *required = kernel->info->required_size;
+    const uint32_t *required = info->required_size;
     bool is_possible =
         required[0] ? count == DIVIDE_UP(limit, lanes) : count && count <= DIVIDE_UP(limit, lanes);
     for (size_t d = 0; is_possible && d < 3; d++) {
@@ -85,9 +93,10 @@ cl_int clGetKernelSubGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_
 {
     TRY(check_kernel_and_device(kernel, &device));
     struct query query = {kernel->object.context, room, value, size};
+    const struct kernel_info *info = info_on(kernel, device);
     size_t lanes = device->facts.sub_group_size, count = input_size / sizeof(size_t), product = 1;
     if (name == CL_KERNEL_MAX_NUM_SUB_GROUPS)
-        return ANSWER(size_t, DIVIDE_UP(kernel_group_limit(kernel, device), lanes));
+        return ANSWER(size_t, DIVIDE_UP(kernel_group_limit(info, device), lanes));
     if (name == CL_KERNEL_COMPILE_NUM_SUB_GROUPS)
         return ANSWER(size_t, 0);
 
@@ -100,7 +109,7 @@ cl_int clGetKernelSubGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_
     case CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE: return ANSWER(size_t, SMALLER(lanes, product));
     case CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE: return ANSWER(size_t, DIVIDE_UP(product, lanes));
     case CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT:
-        return answer_local_size(query, kernel, device, product);
+        return answer_local_size(query, info, device, product);
     default: return unknown_query(&query, name);
     }
 }

@@ -1,10 +1,9 @@
 /* Launching kernels. */
 #include "api/api.h"
 
-static cl_int check_arguments(cl_kernel kernel, cl_device_id device)
+static cl_int check_arguments(cl_kernel kernel, const struct kernel_info *info, cl_device_id device)
 {
     cl_context context = kernel->object.context;
-    const struct kernel_info *info = kernel->info;
     for (size_t i = 0; i < info->argument_count; i++) {
         const struct argument *argument = &kernel->arguments[i];
         REQUIRE(argument->is_set, context, CL_INVALID_KERNEL_ARGS,
@@ -16,21 +15,20 @@ static cl_int check_arguments(cl_kernel kernel, cl_device_id device)
                 "argument %zu of kernel %s, %s, has been released since it was set", i, info->name,
                 info->arguments[i].name);
     }
-    REQUIRE(kernel_local_bytes(kernel) <= device->facts.local_memory_size, context,
+    REQUIRE(kernel_local_bytes(kernel, info) <= device->facts.local_memory_size, context,
             CL_OUT_OF_RESOURCES,
             "kernel %s needs %zu bytes of local memory, and the device has %lu", info->name,
-            kernel_local_bytes(kernel), device->facts.local_memory_size);
+            kernel_local_bytes(kernel, info), device->facts.local_memory_size);
     REQUIRE(info->private_bytes <= PRIVATE_BYTES_OF_GROUP, context, CL_OUT_OF_RESOURCES,
             "kernel %s needs %lu bytes of private memory, over the limit of %lu MiB for a group",
             info->name, info->private_bytes, PRIVATE_BYTES_OF_GROUP >> 20);
     return CL_SUCCESS;
 }
 
-static cl_int check_groups(cl_kernel kernel, cl_device_id device, const struct grid *grid)
+static cl_int check_groups(cl_context context, const struct kernel_info *info, cl_device_id device,
+                           const struct grid *grid)
 {
-    cl_context context = kernel->object.context;
-    const struct kernel_info *info = kernel->info;
-    size_t items = 1, limit = kernel_group_limit(kernel, device);
+    size_t items = 1, limit = kernel_group_limit(info, device);
     for (int d = 0; d < 3; d++) {
         size_t local = grid->local[d], widest = device->facts.max_item_sizes[d];
         REQUIRE(!info->required_size[0] || local == info->required_size[d], context,
@@ -64,9 +62,10 @@ static cl_int plan(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
             "kernel %s is not built for %s", kernel->info->name, queue->device->facts.name);
     REQUIRE(dimensions >= 1 && dimensions <= 3, context, CL_INVALID_WORK_DIMENSION,
             "a launch has 1 to 3 dimensions, not %u", dimensions);
-    TRY(check_arguments(kernel, queue->device));
+    const struct kernel_info *info = kernel->routines[*index]->info;
+    TRY(check_arguments(kernel, info, queue->device));
 
-    const uint32_t *required = kernel->info->required_size;
+    const uint32_t *required = info->required_size;
     *grid = (struct grid){dimensions, {1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
     size_t items = 1;
     for (cl_uint d = 0; d < dimensions; d++) {
@@ -79,8 +78,8 @@ static cl_int plan(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                 context, CL_INVALID_GLOBAL_WORK_SIZE, "there are 2^63 work-items or more");
     }
     if (local || required[0])
-        return items ? check_groups(kernel, queue->device, grid) : CL_SUCCESS;
-    launch_choose_groups(kernel, queue->device, grid);
+        return items ? check_groups(context, info, queue->device, grid) : CL_SUCCESS;
+    launch_choose_groups(info, queue->device, grid);
     return CL_SUCCESS;
 }
 

@@ -16,10 +16,10 @@
 #define BLOCK_HEIGHT 32
 #define BLOCKS_FOR_EACH_UNIT 16
 
-size_t kernel_group_limit(cl_kernel kernel, cl_device_id device)
+size_t kernel_group_limit(const struct kernel_info *info, cl_device_id device)
 {
-    const uint32_t *required = kernel->info->required_size;
-    uint64_t fitting = PRIVATE_BYTES_OF_GROUP / LARGER(kernel->info->private_bytes, 1);
+    const uint32_t *required = info->required_size;
+    uint64_t fitting = PRIVATE_BYTES_OF_GROUP / LARGER(info->private_bytes, 1);
     if (required[0])
         fitting = (uint64_t)required[0] * required[1] * required[2];
     return SMALLER(device->facts.max_group_size, LARGER(fitting, 1));
@@ -78,7 +78,7 @@ static void choose_groups(cl_device_id device, size_t limit, bool uniform, struc
     local[2] = widest_divisor(global[2], SMALLER(budget, 4 * lanes) / (local[0] * local[1]));
 }
 
-void launch_choose_groups(cl_kernel kernel, cl_device_id device, struct grid *grid)
+void launch_choose_groups(const struct kernel_info *info, cl_device_id device, struct grid *grid)
 {
     /* Finding divisors can take longer than the rest of a launch, so remember the last answer. */
     static _Thread_local struct question {
@@ -87,8 +87,8 @@ void launch_choose_groups(cl_kernel kernel, cl_device_id device, struct grid *gr
     static _Thread_local size_t answer[3];
 
     struct question question = {{grid->global[0], grid->global[1], grid->global[2]},
-                                kernel_group_limit(kernel, device),
-                                kernel->info->uniform_groups,
+                                kernel_group_limit(info, device),
+                                info->uniform_groups,
                                 device->place,
                                 device->facts.compute_units};
     if (memcmp(&question, &last, sizeof last) != 0) {

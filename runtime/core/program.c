@@ -136,10 +136,10 @@ void kernel_set_local(cl_kernel kernel, size_t index, size_t size)
         (struct argument){.is_set = true, .local_bytes = SMALLER(size, (size_t)1 << 40)};
 }
 
-size_t kernel_local_bytes(cl_kernel kernel)
+size_t kernel_local_bytes(cl_kernel kernel, const struct kernel_info *info)
 {
-    size_t bytes = kernel->info->local_bytes;
-    for (size_t i = 0; i < kernel->info->argument_count; i++)
+    size_t bytes = info->local_bytes;
+    for (size_t i = 0; i < info->argument_count; i++)
         bytes += kernel->arguments[i].local_bytes;
     return bytes;
 }

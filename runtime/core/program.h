@@ -59,6 +59,7 @@ struct argument {
 struct _cl_kernel {
     struct object object;
     cl_program program; /* retained */
+    /* Only its name and arguments hold for every device: each may be built with other options. */
     const struct kernel_info *info;
     struct routine **routines; /* for each of the program's devices; null where it is not built */
     struct argument *arguments;
@@ -80,15 +81,15 @@ void kernel_set_sampler(cl_kernel kernel, size_t index, cl_sampler sampler);
 void kernel_set_local(cl_kernel kernel, size_t index, size_t size);
 
 /* The local memory that a launch would need now, arguments included. */
-size_t kernel_local_bytes(cl_kernel kernel);
+size_t kernel_local_bytes(cl_kernel kernel, const struct kernel_info *info);
 
 #define PRIVATE_BYTES_OF_GROUP ((uint64_t)256 << 20)
 
 /* launch.c. The largest work-group that the kernel can run with on the device. */
-size_t kernel_group_limit(cl_kernel kernel, cl_device_id device);
+size_t kernel_group_limit(const struct kernel_info *info, cl_device_id device);
 
 /* Fills in `grid->local` for a host that left the choice to us. */
-void launch_choose_groups(cl_kernel kernel, cl_device_id device, struct grid *grid);
+void launch_choose_groups(const struct kernel_info *info, cl_device_id device, struct grid *grid);
 
 /* A command that runs the kernel with its present arguments, or null if memory ran out. `index` is
  * that of the queue's device in the program. The command must wait for `*prerequisite`, if that is

@@ -162,3 +162,34 @@ def test_sub_devices_run_on_disjoint_cores():
         assert first | second == os.sched_getaffinity(0)
     """
     in_new_process(script, MANYLANE_THREADS="2")
+
+
+def test_each_device_keeps_to_the_options_that_it_was_built_with():
+    script = """
+        from raw_api import CL, create
+        parts = device.create_sub_devices([cl.device_partition_property.EQUALLY, 1])
+        context = cl.Context(parts)
+        def built(source, *options):
+            program = cl._cl._Program(context, source)
+            for part, text in zip(parts, options):
+                program.build(text, [part])
+            return program
+
+        kernel = cl.Kernel(built('''
+            __attribute__((reqd_work_group_size(N, 1, 1))) kernel void k(global int *a) {
+                local int tile[N];
+                tile[get_local_id(0)] = get_local_id(0);
+                barrier(CLK_LOCAL_MEM_FENCE);
+                a[get_global_id(0)] = tile[N - 1 - get_local_id(0)];
+            }''', b"-DN=2", b"-DN=4"), "k")
+        for part in parts:
+            out = np.zeros(4, np.int32)
+            launch(cl.CommandQueue(context, part), kernel, 4, out)
+            names = CL.KERNEL_WORK_GROUP_SIZE, CL.KERNEL_LOCAL_MEM_SIZE
+            print(out, *(kernel.get_work_group_info(name, part) for name in names))
+
+        mixed = built("kernel void k(T x) {}", b"-DT=float", b"-DT=int")
+        assert create("clCreateKernel", mixed, b"k")[1] == CL.INVALID_KERNEL_DEFINITION
+    """
+    printed = in_new_process(script, MANYLANE_THREADS="2").stdout.splitlines()
+    assert printed == ["[1 0 1 0] 2 8", "[3 2 1 0] 4 16"]
