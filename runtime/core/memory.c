@@ -33,6 +33,8 @@ static void destroy_memory(void *object)
         storage_destroy(memory->storage);
         trace_call("clReleaseMemObject", start, memory->object.serial, memory->size, 0);
     }
+    if (memory->parent) /* its destructors may free the memory that this object's still use */
+        object_run_destructors(object, OBJECT_MEMORY);
     object_release(memory->parent);
 }
 

@@ -65,7 +65,7 @@ void *object_retain(void *handle)
     return object;
 }
 
-static void run_destructors(struct object *object, enum object_kind kind)
+void object_run_destructors(struct object *object, enum object_kind kind)
 {
     for (struct destructor *entry = object->destructors, *next; entry; entry = next) {
         if (kind == OBJECT_CONTEXT)
@@ -75,6 +75,7 @@ static void run_destructors(struct object *object, enum object_kind kind)
         next = entry->next;
         free(entry);
     }
+    atomic_store_explicit(&object->destructors, NULL, memory_order_relaxed);
 }
 
 void object_release(void *handle)
@@ -88,7 +89,7 @@ void object_release(void *handle)
     atomic_store_explicit(&object->kind, OBJECT_RELEASED, memory_order_relaxed);
     if (object->destroy)
         object->destroy(object);
-    run_destructors(object, kind);
+    object_run_destructors(object, kind);
     object_release(object->context);
 
     struct released *list = &released[kind];

@@ -68,6 +68,9 @@ static inline bool object_is(const void *handle, enum object_kind kind)
 /* Has `notify` called once a context or memory object is gone; the last one added runs first. */
 cl_int object_add_destructor(void *object, void (*notify)(void), void *user_data);
 
+/* They run after `destroy`, unless that has called this. */
+void object_run_destructors(struct object *object, enum object_kind kind);
+
 /* Gives the reason for an error to the context's callback (if `context` is not null) and to the
  * CL_LOG_ERRORS stream, and returns `code`. Call it with no lock held. */
 __attribute__((format(printf, 3, 4), cold)) cl_int refuse(cl_context context, cl_int code,

@@ -135,6 +135,16 @@ def test_destructors_run_last_first_and_only_after_the_last_use(queue):
     assert seen == [2, 1]
 
 
+def test_destructor_of_a_sub_buffer_runs_before_that_of_its_parent(queue):
+    seen = []
+    callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t)(lambda _, n: seen.append(n))
+    whole = cl.Buffer(queue.context, 0, 8)
+    for number, buffer in enumerate([whole, whole.get_sub_region(0, 4)]):
+        assert call("clSetMemObjectDestructorCallback", buffer, callback, number) == CL.SUCCESS
+        buffer.release()
+    assert seen == [1, 0]
+
+
 def test_buffer_is_reached_by_its_address(queue, device):
     if "cl_ext_buffer_device_address" not in device.extensions:
         pytest.skip("only the CPU has cl_ext_buffer_device_address")
