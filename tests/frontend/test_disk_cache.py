@@ -36,6 +36,14 @@ def test_included_files_are_part_of_the_key(start_host, tmp_path):
     assert start_host(**NO_PYTHON).run(source, options) == "3"
 
 
+def test_what_a_system_header_includes_is_part_of_the_key(start_host, tmp_path):
+    (tmp_path / "quiet.h").write_text('#pragma GCC system_header\n#include "value.h"')
+    host = start_host()
+    for value in "12":
+        (tmp_path / "value.h").write_text(f"#define VALUE {value}")
+        assert host.run('#include "quiet.h"\n' + storing("VALUE")) == value
+
+
 def test_results_that_can_change_by_themselves_are_not_kept(tmp_path):
     header = tmp_path / "header.h"
     header.write_text("int x;")

@@ -117,6 +117,7 @@ def _clang(
             *(zig_executable(), "clang", "-cc1", *arguments),
             *("-remap-file", f"{name};/proc/self/fd/{source.fileno()}"),
             *("-header-include-file", f"/proc/self/fd/{includes.fileno()}"),
+            "-sys-header-deps",  # also what lies behind `#pragma GCC system_header`
             *("-o", "-", name),
         ]
         try:
