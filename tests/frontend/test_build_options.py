@@ -76,6 +76,10 @@ def test_macros_and_folders(tmp_path):
     assert build_program(source, options).kernels["k"].required_size == (3, 2, 5)
 
 
+def test_an_empty_folder_does_not_swallow_the_next_option():
+    assert parse_options('-I "" -DA "" -I \'\' -DB').clang_arguments == ["-DA", "-DB"]
+
+
 def test_warnings_can_be_hidden_or_made_errors():
     source = "#warning careful\n"
     assert "<source>:1:2: warning: careful" in build_program(source).log

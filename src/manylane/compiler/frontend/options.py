@@ -111,7 +111,7 @@ def parse_options(text: str, stage: Stage = Stage.COMPILE) -> Options:
             options.switches.add(word)
             arguments = SWITCHES[word].clang
             options.clang_arguments += (word,) if arguments is None else arguments
-        elif _IGNORED.fullmatch(word):
+        elif not word or _IGNORED.fullmatch(word):
             continue
         elif stage is Stage.LINK:
             raise OptionError(f"error: unknown link option '{word}'")
@@ -124,7 +124,7 @@ def parse_options(text: str, stage: Stage = Stage.COMPILE) -> Options:
 
 def split_words(text: str) -> list[str]:
     """Split at spaces outside quotes, and drop the quotes, except those of a character literal."""
-    words = [""]
+    words: list[list[str]] = [[]]
     position = 0
     while position < len(text):
         piece = _PIECE.match(text, position)
@@ -132,12 +132,12 @@ def split_words(text: str) -> list[str]:
             raise OptionError(f"error: the quote in the options is not closed: {text[position:]}")
         position = piece.end()
         if piece.lastgroup == "space":
-            words.append("")
+            words.append([])
         elif piece.lastgroup == "double":
-            words[-1] += piece["double"].replace('\\"', '"')
+            words[-1].append(piece["double"].replace('\\"', '"'))
         else:
-            words[-1] += piece[piece.lastgroup]
-    return [word for word in words if word]
+            words[-1].append(piece[piece.lastgroup])
+    return ["".join(pieces) for pieces in words if pieces]
 
 
 def _add_compile_option(options: Options, word: str, following: Iterator[str]) -> None:
@@ -149,8 +149,8 @@ def _add_compile_option(options: Options, word: str, following: Iterator[str]) -
     elif _WARNING.fullmatch(word):
         options.clang_arguments.append(word)
     elif word.startswith(_WITH_VALUE):
-        option, value = word[:2], word[2:] or next(following, "")
-        if not value:
+        option, value = word[:2], word[2:] or next(following, None)
+        if value is None:
             raise OptionError(f"error: the option {option} needs a value")
         _add_valued_option(options, option, value)
     else:
@@ -159,7 +159,7 @@ def _add_compile_option(options: Options, word: str, following: Iterator[str]) -
 
 def _add_valued_option(options: Options, option: str, value: str) -> None:
     if option == "-I":
-        options.include_folders.append(value)
+        options.include_folders.append(value or ".")
     elif option == "-x":
         if value not in ("cl", "clc++", "clcpp"):
             raise OptionError(f"error: -x is '{value}', not cl or clc++")
