@@ -150,3 +150,9 @@ def test_a_choice_among_a_kernels_constant_samplers_is_refused_in_its_own_terms(
         assert "k" in build_program(source, options).kernels
     with pytest.raises(BuildError, match=r"'k' chooses among .* 'a': declare them `const`"):
         build_program(source, "-DSPACE=constant -DCHOICE=wraps?a:b")
+
+
+def test_a_struct_of_an_unnamed_namespace_is_an_argument():
+    source = "namespace { struct S { int a, b; }; } kernel void k(S s, char c) {}"
+    arguments = build_program(source, "-cl-std=CLC++").kernels["k"].arguments
+    assert [(each.offset, each.size) for each in arguments] == [(0, 8), (8, 1)]

@@ -19,7 +19,7 @@ _POINTER_KINDS = {1: ArgumentKind.GLOBAL, 2: ArgumentKind.CONSTANT, 3: ArgumentK
 _HANDLE_SIZE = 8
 _IMAGE_SIZE = 64
 
-_PARAMETER = re.compile(r'((?:"[^"]*"|\([^()]*\)|[^,"()])+)(?:,|(?=\)))')
+_PARAMETER = re.compile(r'((?:"[^"]*"|\((?:"[^"]*"|[^"()])*\)|[^,"()])+)(?:,|(?=\)))')
 _BY_VALUE = re.compile(r"byval\((.*)\) align (\d+)")
 _NUMBER = re.compile(r"i32 (\d+)")
 _STRING = re.compile(r'!"([^"]*)"')
