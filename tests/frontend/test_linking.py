@@ -53,3 +53,25 @@ def test_maths_is_only_as_relaxed_as_the_strictest_input():
     fast, strict = compile_program("", "-cl-fast-relaxed-math"), compile_program("")
     assert link_programs([fast, fast]).fast_math
     assert not link_programs([fast, strict]).fast_math
+
+
+@pytest.mark.parametrize("options", ["", "-g"])
+def test_several_objects_choose_among_their_samplers(queue, options):
+    chooser = """
+        constant sampler_t NAME_border = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+        constant sampler_t NAME_edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+        int outside(read_only image2d_t, sampler_t);
+        kernel void NAME(global int *a, read_only image2d_t image) {
+            size_t i = get_global_id(0);
+            a[i] = outside(image, i ? NAME_border : NAME_edge);
+        }"""
+    reader = """int outside(read_only image2d_t image, sampler_t sampler) {
+        return read_imagei(image, sampler, (int2)(-1, 0)).x;
+    }"""
+    sources = chooser.replace("NAME", "one"), chooser.replace("NAME", "two"), reader
+    binary = link_programs([compile_program(source, options) for source in sources]).to_bytes()
+    program = cl.Program(queue.context, [queue.device], [binary]).build()
+    image = cl.image_from_array(queue.context, np.full((2, 2), 7, np.int32))
+    out = np.ones(2, np.int32)
+    launch(queue, program.two, 2, out, image)
+    assert out.tolist() == [7, 0]

@@ -22,7 +22,7 @@ def build_program(source: bytes | str, options: str = "", name: str = SOURCE_NAM
     """Make an executable from one source, which the log calls `name`, or raise BuildError."""
     text = source.encode() if isinstance(source, str) else source
     try:
-        return make_executable(compile_program(text, options, name=name))
+        return make_executable(compile_program(text, options, name=name, is_whole=True))
     except SymbolError:
         # Fail once more, with the debug information that lets the log point at a line.
         located = compile_program(text, f"-g {options}", name=name)
@@ -35,8 +35,12 @@ def compile_program(
     options: str = "",
     headers: Mapping[str, bytes] | None = None,
     name: str = SOURCE_NAME,
+    is_whole: bool = False,
 ) -> ProgramBinary:
-    """Make an object. Embedded headers are found before any file of the same name."""
+    """Make an object. Embedded headers are found before any file of the same name.
+
+    `is_whole` promises that nothing will be linked with it.
+    """
     parsed = parse_options(options)
     text = source.encode() if isinstance(source, str) else source
     compilation = run_clang(text, parsed, name, headers or {})
@@ -46,8 +50,10 @@ def compile_program(
         whole = clean_source(text) + addition.encode()
         return run_clang(whole, quietly, name, headers or {}).bitcode
 
+    bitcode = compilation.bitcode
+    may_sample = not is_whole or b"read_image" in bitcode
     return ProgramBinary(
-        define_samplers(compilation.bitcode, compile_with),
+        define_samplers(bitcode, compile_with) if may_sample else bitcode,
         BinaryType.OBJECT,
         options=options,
         optimise=not parsed.has("-cl-opt-disable"),

@@ -18,12 +18,11 @@ from manylane.compiler.frontend.errors import BuildError
 _TYPE = 'target("spirv.Sampler")'
 _LOAD = re.compile(rf"load {re.escape(_TYPE)}, ptr (?:addrspace\(\d\) )?@(\w+),.*")
 _PROBE = re.compile(r"^define .*__manylane_sampler_(\d+)_[^}]*?(call .*_initializer\(.*?\))", re.M)
+_PROBE_DEFINITION = re.compile(r"^define .*__manylane_sampler_\d+_[^}]*}", re.M)
 
 
 def define_samplers(bitcode: bytes, compile_with: Callable[[str], bytes]) -> bytes:
     """Replace loads of samplers. `compile_with` compiles the source again, with a text added."""
-    if b"read_image" not in bitcode:
-        return bitcode
     variables = llvm.parse_bitcode(bitcode, llvm.create_context()).global_variables
     names = [each.name for each in variables if str(each.global_value_type) == _TYPE]
     if not names:
@@ -41,4 +40,5 @@ def define_samplers(bitcode: bytes, compile_with: Callable[[str], bytes]) -> byt
     text = str(llvm.parse_bitcode(compile_with(probes), llvm.create_context()))
     calls = {names[int(number)]: call for number, call in _PROBE.findall(text)}
     text = _LOAD.sub(lambda load: calls.get(load[1], load[0]), text)
+    text = _PROBE_DEFINITION.sub("", text)  # another object may have the same
     return bytes(llvm.parse_assembly(text, llvm.create_context()).as_bitcode())
