@@ -89,3 +89,33 @@ def test_kernels_may_have_names_beyond_ascii(queue):
     (kernel,) = build(queue.context, source).all_kernels()
     assert kernel.function_name == "größe"
     assert result_of(queue, kernel, 1) == [8]
+
+
+@pytest.mark.parametrize("options", ["", "-g -cl-opt-disable"])
+def test_a_constant_has_one_address_in_all_kernels(queue, options):
+    source = """
+        constant int table[] = {1, 2, 3, 4};
+        const int fixed[] = {7, 8};
+        constant int *cursor = table + 1;
+        struct { int unused; const int *cells[2]; } marks;
+        kernel void step(global int *out) { *out = *cursor++, marks.cells[1] = fixed + 1; }
+        kernel void look(global int *out) {
+            out[0] = cursor - table, out[1] = marks.cells[1] == &fixed[1], out[2] = *cursor;
+        }"""
+    step, look = build(queue.context, source, f"-cl-std=CL2.0 {options}").all_kernels()
+    assert result_of(queue, step, 1) == [2]
+    assert result_of(queue, look, 3) == [2, 1, 3]
+
+
+@pytest.mark.parametrize("attribute", ['section("mine")', "used", 'annotate("note")'])
+def test_a_variable_may_have_attributes(queue, attribute):
+    source = """int x __attribute__((ATTRIBUTE)) = 3;
+        kernel void k(global int *out) { *out = x++; }"""
+    program = build(queue.context, source.replace("ATTRIBUTE", attribute), "-cl-std=CL2.0")
+    assert result_of(queue, program.k, 1) == [3]
+
+
+def test_a_used_function_is_no_variable(queue):
+    source = """__attribute__((used)) static int three(void) { return 3; }
+        kernel void k(global int *out) { *out = three(); }"""
+    assert result_of(queue, build(queue.context, source).k, 1) == [3]

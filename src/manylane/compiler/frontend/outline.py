@@ -117,6 +117,17 @@ class Outline:
         value_type = self._variables[unescape(variable.name)].global_value_type
         return int(self._layout.get_abi_size(value_type))
 
+    def pointer_types(self, variable: Symbol) -> set[str]:
+        """Give the types of the pointers that a variable holds."""
+        pending = [self._variables[unescape(variable.name)].global_value_type]
+        seen = {}
+        while pending:
+            type = pending.pop()
+            if str(type) not in seen and (type.is_array or type.is_struct):
+                pending += type.elements
+            seen[str(type)] = type.is_pointer
+        return {text for text, is_pointer in seen.items() if is_pointer}
+
     def type_sizes(self, types: Iterable[str]) -> dict[str, int]:
         """Have LLVM measure types that are given as text, by declaring a variable of each."""
         distinct = list(dict.fromkeys(types))

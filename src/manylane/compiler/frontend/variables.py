@@ -20,9 +20,11 @@ from manylane.compiler.frontend.outline import Outline, Symbol, unescape
 _CONSTRUCTORS = "llvm.global_ctors"
 _MUTABLE = re.compile(r"[\w ]*addrspace\(1\) global ")
 _DEFINITION = re.compile(
-    r".*?(?:global|constant) (?P<value>.*?)(?:, comdat)?, align (?P<align>\d+)"
+    r".*?(?:global|constant) (?P<value>.*?)(?:, section _+)?(?:, comdat)?, align (?P<align>\d+)"
 )
-_COPY = "llvm.memcpy.p1.p2.i64"
+# Not a literal, whose address means nothing, nor a sampler.
+_NAMED_CONSTANT = re.compile(r"(?!.*unnamed_addr )[\w ]*addrspace\([12]\) constant (?!target\()")
+_GLOBAL_POINTER, _CONSTANT_POINTER, _GENERIC_POINTER = (f"ptr addrspace({n})" for n in (1, 2, 4))
 
 
 class Block(NamedTuple):
@@ -43,7 +45,7 @@ def gather_variables(outline: Outline) -> Block | None:
     variables = _movable(outline)
     if not variables and not constructors(outline):
         return None
-    replacements = {_CONSTRUCTORS: ""}
+    replacements = {name: "" for name in outline.symbols if name.startswith("llvm.")}  # its lists
     offsets: dict[str, int] = {}
     code: list[str] = []
     end = 0
@@ -67,16 +69,32 @@ def gather_variables(outline: Outline) -> Block | None:
 
 
 def _movable(outline: Outline) -> list[Symbol]:
-    """List the mutable variables, and the constants that hold the address of a listed one."""
-    defined = [s for s in outline.symbols.values() if s.is_defined and not s.is_function]
+    """List the mutable variables, and the constants that must have one address in all kernels.
+
+    Those are the ones that a variable can point to, and the ones that point to a listed one.
+    """
+    defined = [
+        symbol
+        for symbol in outline.symbols.values()
+        if symbol.is_defined and not symbol.is_function and not symbol.name.startswith("llvm.")
+    ]
     moving = {symbol.name: symbol for symbol in defined if _MUTABLE.match(symbol.body)}
+    pointers = {text for symbol in moving.values() for text in outline.pointer_types(symbol)}
+    if _GENERIC_POINTER in pointers:
+        pointers.add(_GLOBAL_POINTER)
+    if constructors(outline):  # They share the kernel that would write this read-only memory.
+        pointers.discard(_CONSTANT_POINTER)
+    moving |= {
+        symbol.name: symbol
+        for symbol in defined
+        if f"ptr addrspace({symbol.address_space})" in pointers
+        and _NAMED_CONSTANT.match(symbol.body)
+    }
     while moving and (
         holders := [
             symbol
             for symbol in defined
-            if symbol.name not in moving
-            and not symbol.name.startswith("llvm.")
-            and not moving.keys().isdisjoint(symbol.references)
+            if symbol.name not in moving and not moving.keys().isdisjoint(symbol.references)
         ]
     ):
         moving |= {symbol.name: symbol for symbol in holders}
@@ -105,5 +123,6 @@ def _initialisation(variable: Symbol, value: str, size: int, alignment: int) -> 
     address = f'ptr addrspace({variable.address_space}) @"{variable.name}"'
     if _is_copied(variable, value):
         initial = f'ptr addrspace(2) @"{variable.name}.initial"'
-        return [f"call void @{_COPY}({address}, {initial}, i64 {size}, i1 false)"]
+        copy = f"llvm.memcpy.p{variable.address_space}.p2.i64"
+        return [f"call void @{copy}({address}, {initial}, i64 {size}, i1 false)"]
     return [f"store {value}, {address}, align {alignment}"] if variable.references else []
