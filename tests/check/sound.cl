@@ -119,3 +119,9 @@ kernel void printing(global int *out) {
     if (*out == 7)
         printf("%s %d\n", "never", *out);
 }
+
+// launch: 1 by 1; int[1]; -cl-std=CL2.0
+int table[] = {1, 2, 3}, *cursor = table + 1;
+kernel void variable_reached_only_through_a_stored_pointer(global int *out) {
+    *out = *cursor;
+}

@@ -240,3 +240,11 @@ def test_interval_rules_hold_for_every_member():
             remaining = satisfying(name, left, right, 8)
             for a, b in (pair for pair in pairs if relation(*pair)):
                 assert remaining and a in members(remaining[0]) and b in members(remaining[1])
+
+
+def test_variable_that_only_a_stored_pointer_leads_to(queue):
+    source = """int table[] = {1, 2, 3}, *cursor = table + 1;
+        kernel void k(global int *out) { out[0] = cursor[0]; out[1] = cursor[1 << 28]; }"""
+    out = np.full(2, -1, np.int32)
+    run(queue, source, 1, out, options=ROBUST)
+    assert out.tolist() == [2, 0]

@@ -7,7 +7,7 @@ from functools import cache
 import llvmlite.binding as binding
 
 from .errors import CompileError
-from .ir import Module, ParseError, parse_module, print_module
+from .ir import Global, Module, ParseError, parse_module, print_module
 from .primitives import declare_primitives
 from .target import Target
 
@@ -43,6 +43,13 @@ def extract(bitcode: bytes, kernel: str, target: Target, promote: bool = True) -
             symbol.linkage = "internal"
     run(module, target, ["global_dead_code_eliminate", *["sroa"] * promote])
     return read(module)
+
+
+def declared_variables(bitcode: bytes, prefix: str) -> dict[str, Global]:
+    """Return those of a program's variables whose names start so. They must have no values."""
+    module = binding.parse_bitcode(bitcode, binding.create_context())
+    lines = (str(each) for each in module.global_variables if each.name.startswith(prefix))
+    return parse_module("\n".join(lines)).globals
 
 
 def load(module: Module, target: Target, narrow: bool = False) -> binding.ModuleRef:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from .. import llvm
-from ..binary import INITIALISER, KernelInfo, ProgramBinary
+from ..binary import INITIALISER, VARIABLE_PREFIX, KernelInfo, ProgramBinary
 from ..builtins import define_builtins
 from ..builtins.images import expand_images, is_image_function
 from ..cuda.adapt import adapt_to_gpu
@@ -78,6 +78,9 @@ def prepare_kernel(
     structs = [parameter.by_value for parameter in module.functions[name].parameters]
     define_builtins(module, target, program)
     module = _inline(module, name, program, target)
+    if (is_checked or is_robust) and program.globals_size:
+        # A stored pointer may lead to a variable that this kernel does not name.
+        module.globals = llvm.declared_variables(program.bitcode, VARIABLE_PREFIX) | module.globals
 
     kernel = module.functions[name]
     signature = flatten_arguments(kernel, info, structs, variant)
