@@ -318,3 +318,69 @@ def test_an_inner_function_may_read_what_an_earlier_iteration_assigned():
 
     assert run(out := np.zeros(20)) == 19
     assert out.tolist() == list(range(-1, 19))
+
+
+def from_arm_to_arm(a, b):
+    with omp("simd"):
+        for i in range(len(a) - 1):
+            if i % 2 == 0:
+                a[i + 1] = b[i] + 1
+            else:
+                b[i] = a[i]
+
+
+def past_continue(a, b):
+    with omp("simd"):
+        for i in range(len(a) - 1):
+            if i % 2 == 0:
+                k = i + 1
+                a[k] = b[i] + 1
+                continue
+            k = i
+            b[k] = a[k]
+
+
+def into_an_arm(a, b):
+    with omp("simd"):
+        for i in range(len(a) - 1):
+            ahead = a[i + 1]
+            if i % 2:
+                a[i] = -1
+                b[i] = b[i] * b[i] + 1
+            else:
+                b[i] = ahead
+
+
+@pytest.mark.parametrize("function", [from_arm_to_arm, past_continue, into_an_arm])
+def test_a_forward_dependence_between_arms_is_kept(function):
+    found, wanted = (np.arange(200.0).reshape(2, 100) for _ in range(2))
+    (run := jit(function))(*found)
+    function(*wanted)
+    assert np.array_equal(found, wanted)
+    assert "not vectorised, because an `if` may order its iterations' uses of 'a'" in run.report()
+
+
+def test_arms_whose_elements_cannot_meet_stay_in_lanes():
+    @jit
+    def run(d, a, k):
+        with omp("simd"):
+            for j in range(len(d)):
+                through = d[0, k] + d[k, j]
+                if through < d[0, j]:
+                    d[0, j] = through
+        with omp("simd"):
+            for j in range(len(d)):
+                at = k + j
+                if j % 3:
+                    d[1, j], d[3, at], a[2 * j] = d[0, j], 1, 1
+                else:
+                    d[2, j], d[3, at], a[2 * j + 1] = 0, 2, 2
+        with omp("simd safelen(4)"):
+            for j in range(len(a) - 4):
+                if j % 3:
+                    a[j + 4] = 1
+                else:
+                    a[j] = 2
+
+    report = run.report(np.ones((9, 9)), np.ones(18), 0)
+    assert report.count("    vectorised, ") == 3

@@ -11,6 +11,7 @@ from manylane.kernels.translate.operations import apply_operator
 from manylane.kernels.translate.types import INT, INT32
 from manylane.kernels.translate.values import Value, convert
 from manylane.omp.translate import markers
+from manylane.omp.translate.arms import array_between_arms
 from manylane.omp.translate.constructs import Construction
 from manylane.omp.translate.iterations import Nest
 from manylane.omp.translate.liveness import literal_directive
@@ -22,7 +23,7 @@ _LENGTHS = ("simdlen", "safelen")
 
 def run_chunk(it: Construction, nest: Nest) -> None:
     """Write the loops for the iterations from `lower` to before `upper`."""
-    is_vector = "simd" in it.leaves and not _keeps_scalar(it)
+    is_vector = "simd" in it.leaves and not _keeps_scalar(it, nest.levels[-1].node)
     if it.array_leaf == "simd" and not is_vector:
         with it.construct("team", "simd", reduces=False):
             nest.run(it.lower, it.upper, nest.in_turn, functools.partial(_around, it))
@@ -33,7 +34,7 @@ def run_chunk(it: Construction, nest: Nest) -> None:
         it.notes.append("not vectorised across iterations, because it is not simd")
 
 
-def _keeps_scalar(it: Construction) -> bool:
+def _keeps_scalar(it: Construction, loop: ast.For) -> bool:
     inner = (literal_directive(each) for each in ast.walk(it.node))
     reason = ""
     if it.sharing.carried:
@@ -43,6 +44,8 @@ def _keeps_scalar(it: Construction) -> bool:
         reason = f"each lane would need its own array '{min(it.sharing.arrays)}'"
     elif it.directive.find("ordered") or any(n and n.name == "ordered" for n in inner):
         reason = "it is ordered"
+    elif not it.directive.find("safelen") and (array := array_between_arms(loop)):
+        reason = f"an `if` may order its iterations' uses of '{array}': if not, give a safelen"
     if reason:
         it.notes.append(f"not vectorised, because {reason}")
     return bool(reason)
