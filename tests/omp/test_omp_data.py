@@ -448,3 +448,18 @@ def test_a_reduced_section_keeps_its_first_bounds():
 
     run(counts := np.zeros(6), 1)
     assert counts.tolist() == [0, 5, 5, 0, 0, 0]
+
+
+def test_a_reduction_of_an_element_or_a_row_can_read_the_rest(is_offloaded):
+    @jit
+    def run(a, h):
+        with omp("target teams distribute parallel for reduction(+: a[0], h[2])"):
+            for i in range(1, len(a)):
+                h[2] += h[1] * i
+                for j in range(a.shape[1]):
+                    a[0, j] += a[i, j]
+
+    a, h = np.arange(18.0).reshape(6, 3), np.arange(4.0)
+    run(b := a.copy(), h)
+    assert np.array_equal(b, [a.sum(axis=0), *a[1:]])
+    assert h.tolist() == [0, 1, 17, 3]

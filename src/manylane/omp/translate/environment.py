@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from manylane.kernels.translate.assignments import place_of
 from manylane.kernels.translate.calls import call
-from manylane.kernels.translate.memory import Array, element_type
+from manylane.kernels.translate.memory import Array, Place, element_type
 from manylane.kernels.translate.types import Pointer
 from manylane.kernels.translate.values import Value, static
 from manylane.omp.directives import Directive, variable_of
@@ -118,10 +119,10 @@ class Environment:
         """Give the enclosed code its own elements, and afterwards combine those of reductions."""
         t, arrays = self.t, self.copy_arrays() if copies is None else dict(copies)
         for name, original in self.originals.items():
-            if name not in arrays:
-                arrays[name] = self._call(np.empty_like, original)
             if name in self.reducers:
-                self._fill(arrays[name], *self.reducers[name])
+                arrays[name] = self._partial_results(original, *self.reducers[name])
+            elif name not in arrays:
+                arrays[name] = self._call(np.empty_like, original)
         t.assign(arrays)
         latest = {name: t.look_up(name) for name in arrays if name in self.sharing.pinned}
         yield
@@ -141,17 +142,23 @@ class Environment:
                 copy = library.fill if name in self.sharing.pinned else library.copy_into
                 self._call(copy, self.originals[name], self.t.look_up(name))
 
-    def _fill(self, array: Value, reducer: Reducer, item: ast.expr) -> None:
+    def _partial_results(self, original: Value, reducer: Reducer, item: ast.expr) -> Value:
+        """Return a private array. Outside a reduced section it has the original's elements."""
+        array = self._call(np.empty_like if isinstance(item, ast.Name) else library.copy, original)
         with self.t.at(item):
             type_ = element_type(Array.of(array).dtype)
             sample = Value(type_, "0") if type_ else array
-            self._call(library.fill, array, reducer.identity(self.t, sample))
+            self._call(library.fill, self._section(item, array), reducer.identity(self.t, sample))
+        return array
 
     def _section(self, item: ast.expr, array: Value) -> Value:
         t = self.t
         with t.inside(t.block, t.scope.copy()):
             t.scope.variables = self.entered | self.bounds | {variable_of(item): array}
-            return t.evaluate(item)
+            found = t.evaluate(item) if isinstance(item, ast.Name) else place_of(t, item)
+            if isinstance(found, Place):
+                return Array.dense(fixed(t, found.address), (1,)).value
+            return found
 
     def _call(self, function: object, *arguments: Value) -> Value:
         return fixed(self.t, call(self.t, static(function), list(arguments), {}))
