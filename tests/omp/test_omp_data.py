@@ -463,3 +463,21 @@ def test_a_reduction_of_an_element_or_a_row_can_read_the_rest(is_offloaded):
     run(b := a.copy(), h)
     assert np.array_equal(b, [a.sum(axis=0), *a[1:]])
     assert h.tolist() == [0, 1, 17, 3]
+
+
+marks = np.zeros(1)
+omp("#pragma omp threadprivate(marks)")
+omp("omp declare reduction(either: omp_out |= omp_in)")
+
+
+def test_a_declaration_in_a_module_can_start_as_in_c():
+    @jit
+    def run():
+        seen = 0
+        with omp("parallel reduction(either: seen)"):
+            marks[0] = omp_get_thread_num()
+            omp("barrier")
+            seen |= 1 << int(marks[0])
+        return seen
+
+    assert run() == 15

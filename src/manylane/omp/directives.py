@@ -71,6 +71,7 @@ _KINDS = {
 }
 _MODIFIERS = {"schedule": ("monotonic", "nonmonotonic", "simd"), "map": ("always",)}
 _EXCLUSIVE = (("grainsize", "num_tasks"), ("copyprivate", "nowait"), ("inbranch", "notinbranch"))
+PREFIX = re.compile(r"^\s*(?:(?:#\s*pragma\s+)?omp\s+)?")
 _WORD = re.compile(r"[\s,\\]*(\w+)")
 
 Locate = Callable[[int, int], Span]
@@ -167,7 +168,7 @@ class _Parser:
     def _leaves(self) -> tuple[tuple[str, ...], int, int]:
         for name in sorted(_CLAUSES, key=len, reverse=True):
             spaced = name.replace(" ", r"\s+")
-            if found := re.match(rf"\s*(?:(?:#\s*pragma\s+)?omp\s+)?({spaced})\b", self.text):
+            if found := re.match(rf"{PREFIX.pattern}({spaced})\b", self.text):
                 leaves, position = [name], found.end()
                 while (word := _WORD.match(self.text, position)) and word[1] in _FOLLOWERS.get(
                     leaves[-1], ()

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from manylane.kernels.errors import Span
 from manylane.kernels.language.functions import signature_of
-from manylane.omp.directives import Directive, parse_directive, variable_of
+from manylane.omp.directives import PREFIX, Directive, parse_directive, variable_of
 from manylane.omp.threadprivate import declare_threadprivate
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,12 +25,12 @@ class omp:  # noqa: N801
     """
 
     def __init__(self, text: str, /) -> None:
-        self._text = text
         if not isinstance(text, str):
             raise TypeError(f"a directive is a string, not {text!r}")
+        self._text = bare = PREFIX.sub("", text)
         frame = sys._getframe(1)
-        is_global = text.lstrip().startswith("threadprivate") and frame.f_locals is frame.f_globals
-        if is_global or text.split()[:1] == ["declare"]:
+        is_global = bare.startswith("threadprivate") and frame.f_locals is frame.f_globals
+        if is_global or bare.split()[:1] == ["declare"]:
             caller = inspect.getframeinfo(frame)
             line = (caller.code_context or [text])[0].rstrip()
             column = max(line.find(text), 0)
