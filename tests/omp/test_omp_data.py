@@ -450,6 +450,41 @@ def test_a_reduced_section_keeps_its_first_bounds():
     assert counts.tolist() == [0, 5, 5, 0, 0, 0]
 
 
+def test_two_loops_can_use_one_name_for_a_temporary():
+    @jit
+    def run(p, out):
+        with omp("parallel for"):
+            for i in range(len(p)):
+                for k in range(3):
+                    if p[i, k] == p[i].min():
+                        best = k
+                out[0, i], last = best, i
+        with omp("parallel"), omp("for"):
+            for i in range(last + 1):
+                for k in range(3):
+                    if p[i, k] == p[i].max():
+                        best = last = k
+                out[1, i] = best
+
+    p, out = np.random.default_rng(0).random((500, 3)), np.zeros((2, 500))
+    run(p, out)
+    assert np.array_equal(out, [p.argmin(axis=1), p.argmax(axis=1)])
+    assert not any("best" in n for n in run.report().splitlines() if "shared:" in n)
+
+
+def test_the_report_warns_of_a_shared_temporary():
+    @jit
+    def run(a):
+        sign = 0
+        with omp("parallel for"):
+            for i in range(len(a)):
+                if a[i]:
+                    sign = 1 if a[i] > 0 else -1
+                a[i] *= sign
+
+    assert "warning: threads share 'sign'" in run.report(np.ones(3))
+
+
 def test_a_reduction_of_an_element_or_a_row_can_read_the_rest(is_offloaded):
     @jit
     def run(a, h):
@@ -481,3 +516,19 @@ def test_a_declaration_in_a_module_can_start_as_in_c():
         return seen
 
     assert run() == 15
+
+
+def test_what_only_thread_zero_assigns_reaches_its_team():
+    @jit
+    def run(seen):
+        with omp("parallel"):
+            me, own = omp_get_thread_num(), 0
+            if me == 0:
+                scale, own = seen[0] + 3, 1
+            if omp_get_thread_num() == 1:
+                table, own = np.arange(4), 2
+            omp("barrier")
+            seen[me] = 10 * scale * table[me] + own
+        return seen
+
+    assert run(np.zeros(4)).tolist() == [1, 32, 60, 90]

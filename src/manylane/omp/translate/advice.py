@@ -5,9 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from manylane.kernels.translate.source import Source, assigned_names
 from manylane.omp.translate.facts import Construct
-from manylane.omp.translate.liveness import literal_directive, live_after
+from manylane.omp.translate.liveness import (
+    ONE_AT_A_TIME,
+    literal_directive,
+    live_after,
+    names_read,
+    temporaries,
+)
 
-_ONE_AT_A_TIME = {"critical", "atomic", "ordered", "single", "master", "section"}
 _SYMBOLS = {ast.Add: "+-", ast.Sub: "+-", ast.Mult: "*", ast.BitAnd: "&", ast.BitOr: "|"}
 
 
@@ -18,6 +23,9 @@ def advise(source: Source, found: Construct) -> Iterator[str]:
     for name in sorted({name for name, _ in updates} & sharing.shared):
         if leaves & {"parallel", "taskloop"}:
             yield f"warning: threads may race to update '{name}': use reduction, atomic or critical"
+    racing = temporaries(found.node) & sharing.shared & names_read(*found.node.body)
+    for name in sorted(racing - dict(updates).keys()) if "parallel" in leaves else ():
+        yield f"warning: threads share '{name}', and may race to assign it: should it be private?"
     for name, symbols in updates:
         kind = found.operators.get(name, "")
         if symbols and kind in ("+", "-", "*", "&", "|", "min", "max") and kind not in symbols:
@@ -38,6 +46,6 @@ def _unguarded_updates(
             yield getattr(node.target, "id", ""), _SYMBOLS.get(type(node.op), "")
         elif directive is None:
             yield from _unguarded_updates(list(ast.iter_child_nodes(node)), own)
-        elif _ONE_AT_A_TIME.isdisjoint(directive.leaves):
+        elif ONE_AT_A_TIME.isdisjoint(directive.leaves):
             listed = directive.names("reduction", "private", "firstprivate", "linear")
             yield from _unguarded_updates(getattr(node, "body", ()), own.union(listed))

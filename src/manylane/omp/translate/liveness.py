@@ -17,6 +17,8 @@ STANDALONE = (
     *("declare simd", "declare target", "declare reduction"),
 )
 _ALWAYS_RUN = (*STANDALONE, "critical", "atomic", "ordered", "taskgroup", "target data")
+ONE_AT_A_TIME = {"critical", "atomic", "ordered", "single", "master", "section"}
+_SHARED_LOOPS = {"for", "distribute", "loop"}
 _NOT_READS = ("private", "lastprivate", "copyprivate", "threadprivate")
 _BINDINGS = (ast.FunctionDef, ast.Assign, ast.AnnAssign)
 _NOWHERE = Span("", "", 1, 0, 1, "")
@@ -25,7 +27,8 @@ _NOWHERE = Span("", "", 1, 0, 1, "")
 @functools.lru_cache(maxsize=4096)
 def literal_directive(statement: ast.AST) -> Directive | None:
     """Return the directive of a statement, if it is written out and is well formed."""
-    call = statement.items[0].context_expr if isinstance(statement, ast.With) else None
+    items = statement.items if isinstance(statement, ast.With) else []
+    call = items[0].context_expr if items else None
     match statement.value if isinstance(statement, ast.Expr) else call:
         case ast.Call(args=[ast.Constant(str(text))]):
             with contextlib.suppress(KernelError):
@@ -51,6 +54,18 @@ def _clause_reads(directive: Directive) -> set[str]:
     return names_read(*(n for each in clauses for n in (*each.items, each.step) if n))
 
 
+def temporaries(node: ast.AST, is_in_loop: bool = False) -> set[str]:
+    """Return what any iteration of a team's loops may assign, unguarded and in no clause."""
+    directive = literal_directive(node)
+    if isinstance(node, ast.Name) and is_in_loop:
+        return assigned_names([node])
+    if isinstance(node, ast.AugAssign) or (directive and ONE_AT_A_TIME & {*directive.leaves}):
+        return set()
+    is_in_loop |= bool(directive and _SHARED_LOOPS & {*directive.leaves})
+    found = {name for each in ast.iter_child_nodes(node) for name in temporaries(each, is_in_loop)}
+    return found - _clause_reads(directive) if directive else found
+
+
 @dataclass
 class Flow:
     """What some statements may read before assigning it, and what they are sure to assign."""
@@ -63,6 +78,8 @@ class Flow:
     """What is sure to be assigned at each `continue` that is not in an inner loop."""
     through: Callable[[set[str]], set[str]] | None = None
     """Adds what inner functions read, which then counts where they are used, not defined."""
+    trusts_loops: bool = False
+    """Whether to take it that a team's loop assigns its temporaries before it reads them."""
 
     def run(self, statements: Sequence[ast.stmt]) -> "Flow":
         for statement in statements:
@@ -153,8 +170,17 @@ class Flow:
             self.run(statement.body)
             return
         private = directive.names("private") if directive else []
+        if self.trusts_loops and directive and _SHARED_LOOPS & {*directive.leaves}:
+            private += temporaries(statement) - names_read(*_heads(statement.body))
         replace(self, defined=self.defined.union(private)).run(statement.body)
         self.defined.update(directive.names("copyprivate") if directive else ())
+
+
+def _heads(body: list[ast.stmt]) -> list[ast.expr]:
+    """Return the ranges of a nest of loops, which its directive may evaluate beforehand."""
+    return [
+        n for loop in body if isinstance(loop, ast.For) for n in (loop.iter, *_heads(loop.body))
+    ]
 
 
 def _passed(test: ast.expr) -> list[ast.stmt]:
@@ -165,9 +191,11 @@ def _passed(test: ast.expr) -> list[ast.stmt]:
     return []
 
 
-def live_after(source: Source, node: ast.stmt, within: ast.AST | None = None) -> set[str]:
+def live_after(
+    source: Source, node: ast.stmt, within: ast.AST | None = None, trusts_loops: bool = False
+) -> set[str]:
     """Return the variables whose values other code may read after a statement."""
-    flow, current = Flow(skipped=node), node
+    flow, current = Flow(skipped=node, trusts_loops=trusts_loops), node
     for parent, block in _enclosing(source, node):
         following, before = block[block.index(current) + 1 :], set(flow.defined)
         flow.run(following)
@@ -176,7 +204,7 @@ def live_after(source: Source, node: ast.stmt, within: ast.AST | None = None) ->
         if parent is within:
             break
         if isinstance(parent, ast.For | ast.While):
-            Flow(flow.exposed, set(flow.defined), node).run([parent])
+            replace(flow, defined=set(flow.defined), has_left=False).run([parent])
         current = parent  # type: ignore[assignment]
     return with_captures(source, flow.exposed)
 
