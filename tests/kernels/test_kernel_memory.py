@@ -204,6 +204,25 @@ def test_a_programs_pair_follows_the_code_that_the_kernel_uses(cpu):
         assert count[0] == items, name
 
 
+def test_a_programs_pair_ignores_functions_that_are_only_named(cpu):
+    program = ml.Program("""
+        #define ALIAS row
+        #define APPLY(unused, function) function()
+        #define LEAST(a, b) ((a) < (b) ? (a) : (b))
+        int row(void);
+        kernel void scale(global int *count) { if (row() >= 0) atomic_inc(count); }
+        kernel void flat(global int *count) {
+            int scale = 1, row = 2;
+            atomic_add(count, LEAST(scale, row));
+        }
+        kernel void aliased(global int *count) { if (ALIAS() >= 0) atomic_inc(count); }
+        kernel void applied(global int *count) { if (APPLY(0, row) >= 0) atomic_inc(count); }
+        int row(void) { return get_global_id(1); }""")
+    for name, items in {"flat": 4, "scale": 8, "aliased": 8, "applied": 8}.items():
+        getattr(program, name)[4, 2](count := np.zeros(1, np.int32))
+        assert count[0] == items, name
+
+
 def test_quotes_in_a_programs_options_are_kept(cpu):
     x = np.zeros(1, np.int32)
     ml.Program("kernel void k(global int *x) { *x = SUM; }", '-D "SUM=1 + 2"').k[1](x)

@@ -26,7 +26,9 @@ _SPACES = cl.kernel_arg_address_qualifier
 _COMMENT_OR_LITERAL = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|'\\?.'""")
 _MACRO = re.compile(r"#\s*define\s+(\w+)((?:.*\\\n)*.*)")
 _ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)")
-_HEAD = re.compile(r"\b(\w+)\s*\((?:[^()]|\([^()]*\))*\)\s*$")
+_SIGNATURE = r"\b(\w+)\s*\((?:[^()]|\([^()]*\))*\)\s*"
+_HEAD, _PROTOTYPE = re.compile(f"{_SIGNATURE}$"), re.compile(f"{_SIGNATURE};")
+_CALLS_PARAMETER = re.compile(r"\([^()]*\b(\w+)\b[^()]*\)[\s\S]*\b\1\s*\(")
 
 
 class BuildError(Exception):
@@ -88,13 +90,25 @@ def _text_behind(source: str, kernel: str) -> str:
         body += piece
         if depth == 0:
             definitions.append((name, body))
-    if depth or all(name != kernel for name, _ in definitions):
+    defined = {name for name, _ in definitions}
+    if depth or kernel not in defined:
         return source
+    functions = defined - macros.keys()
+    reached = _PROTOTYPE.sub(lambda found: "" if found[1] in functions else found[0], reached)
     names: set[str] = set()
-    while new := {kernel, "", *re.findall(r"\w+", reached)} - names:
+    while new := {kernel, "", *_used_names(reached, macros)} - names:
         names |= new
         reached += " ".join(body for name, body in definitions if name in new)
     return reached
+
+
+def _used_names(code: str, macros: dict[str, str]) -> set[str]:
+    """Return the macros and functions that code uses; a variable may have a function's name."""
+    words = set(re.findall(r"\w+", code))
+    used = words & macros.keys()
+    if any(_CALLS_PARAMETER.match(macros[name]) for name in used):
+        return words
+    return used | {macros[name].strip() for name in used} | set(re.findall(r"(\w+)\s*\(", code))
 
 
 @dataclass(frozen=True)
