@@ -242,6 +242,14 @@ def test_a_generator_has_its_own_variables_but_assigns_the_functions(compiled):
     tabulate(results, COUNTS)
 
 
+def test_a_generators_first_sequence_sees_the_outer_variable(compiled):
+    def results(k):
+        nested = sum(sum(v for v in range(v + k)) for v in (1, 2))
+        return sum(k * k for k in range(k)), nested, k
+
+    tabulate(results, COUNTS)
+
+
 def test_private_arrays(compiled):
     @ml.kernel
     def sort_rows(a):

@@ -100,6 +100,9 @@ def as_loop(t: Translator, consumer: object, node: ast.expr) -> ast.FunctionDef 
 
 @functools.lru_cache(maxsize=1024)
 def _function(consumer: object, node: Comprehension) -> ast.FunctionDef:
+    outside = {n.id for n in ast.walk(node.generators[0].iter) if isinstance(n, ast.Name)}
+    if outside & assigned_names(clause.target for clause in node.generators):
+        node, _ = _with_own_names(node)
     start, step, result = _LOOPS[consumer]
     (function,) = ast.parse(
         f"def generator():\n {start}\n _item = 0\n {step}\n return {result}"
