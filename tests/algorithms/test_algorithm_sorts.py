@@ -86,6 +86,14 @@ def test_searchsorted_is_numpys(random, side):
     assert_same(alg.searchsorted(haystack, needles, side), np.searchsorted(haystack, needles, side))
 
 
+def test_searchsorted_does_not_round_lazy_python_numbers():
+    singles, doubles = np.float32([0.1, 2**24]), np.array([0.1, 2**24 + 1])
+    lazy = alg.mapped(doubles, float)
+    assert alg.searchsorted(singles, lazy, "right").tolist() == [0, 2]
+    assert alg.searchsorted(lazy, singles).tolist() == [1, 1]
+    assert alg.searchsorted(singles, alg.mapped(doubles, int)).tolist() == [0, 2]
+
+
 @pytest.mark.slow
 def test_sort_beyond_32_bits():
     length = 2**31 + 256
