@@ -261,9 +261,10 @@ def locate_field(t: Translator, value: Value, key: Value) -> Place | Value:
         return Place(code, inner)
     size = dtype.base.itemsize if value.kind is Kind.ARRAY else c.alignment(dtype)
     if offset % c.alignment(dtype) or pointer.dtype.itemsize % size:
+        other_way = "index the array first, or " if value.kind is Kind.ARRAY else ""
         raise RefusalError(
             f"the field {name!r} is not aligned well enough to be viewed",
-            "index the array first, or make the dtype with align=True",
+            f"{other_way}make the dtype with align=True",
         )
     field = Array.dense(Value(inner, code if dtype.shape else c.prefix("&", code)), dtype.shape)
     if value.kind is Kind.RECORD:
