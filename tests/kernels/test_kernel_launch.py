@@ -235,6 +235,37 @@ def test_changed_functions_never_run_stale_code(cpu, tmp_path):
         assert out[0] == module.total(module.MODEL, module.convert), change
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        *("1 if S else 2", "not S", "bool(S)", "(S or None) is None", "any((S,))", "all((S,))"),
+        *("float(S)", "int(S)", "math.sqrt(S)", "S > 1", "S * 2"),
+    ],
+)
+def test_an_objects_own_conversions_are_watched(cpu, tmp_path, use):
+    module = load_module(
+        tmp_path,
+        f"""
+        class Setting:
+            value = 0
+            __bool__ = lambda self: bool(self.value)
+            __int__ = lambda self: self.value
+            __float__ = lambda self: float(self.value)
+            __gt__ = lambda self, other: self.value > other
+            __mul__ = lambda self, other: self.value * other
+
+        S = Setting()
+
+        @ml.kernel
+        def compute(out):
+            out[0] = {use}
+        """,
+    )
+    for module.S.value in (0, 4):
+        module.compute[1](out := np.zeros(1))
+        assert out[0] == eval(use, vars(module))
+
+
 def test_numbers_inside_callable_arguments_do_not_recompile(cpu, translations):
     @dataclasses.dataclass
     class Line:

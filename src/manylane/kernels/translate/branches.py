@@ -11,7 +11,7 @@ from manylane.kernels.translate.calls import call
 from manylane.kernels.translate.comparisons import assuming
 from manylane.kernels.translate.expressions import negation
 from manylane.kernels.translate.memory import as_python_int
-from manylane.kernels.translate.operations import OPERATORS, apply_operator
+from manylane.kernels.translate.operations import OPERATORS, apply_operator, watched_truth
 from manylane.kernels.translate.sequences import length, spread, unpack
 from manylane.kernels.translate.source import assigned_names
 from manylane.kernels.translate.substitutes import contains
@@ -79,7 +79,7 @@ def condition(t: Translator, node: ast.expr) -> Value:
             return _logical(t, node.op, node.values, as_condition=True)
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
             return negation(condition(t, node.operand))
-        return truth(t.evaluate(node))
+        return watched_truth(t, t.evaluate(node))
 
 
 @translates(ast.If)
@@ -116,7 +116,7 @@ def short_circuit(
     else:
         first = decided = t.hold(first)
     paths: tuple[Path, Path] = (rest, lambda: decided) if is_and else (lambda: decided, rest)
-    return branch(t, truth(first), *paths, node)
+    return branch(t, watched_truth(t, first), *paths, node)
 
 
 @translates(ast.Compare)

@@ -11,7 +11,7 @@ from manylane.kernels.errors import NotConstantRefusalError, RefusalError
 from manylane.kernels.language.vectors import C_NAMES, VECTOR_OF_DTYPE, Vector, vector_class
 from manylane.kernels.translate import c
 from manylane.kernels.translate.memory import Array, as_python_int
-from manylane.kernels.translate.operations import fold
+from manylane.kernels.translate.operations import fold, watched_truth
 from manylane.kernels.translate.sequences import unpack, unpack_exactly
 from manylane.kernels.translate.translator import BUILTINS, Translator, builtin, method
 from manylane.kernels.translate.types import (
@@ -25,20 +25,20 @@ from manylane.kernels.translate.types import (
     describe,
     scalar,
 )
-from manylane.kernels.translate.values import Value, compound, convert, static, truth, vector
+from manylane.kernels.translate.values import Value, compound, convert, static, vector
 
 ZERO = static(0)
 
 
 @builtin(bool)
-def _bool(_: Translator, value: Value = ZERO, /) -> Value:
-    return truth(value)
+def _bool(t: Translator, value: Value = ZERO, /) -> Value:
+    return watched_truth(t, value)
 
 
 @builtin(int)
-def to_int(_: Translator, value: Value = ZERO, /) -> Value:
+def to_int(t: Translator, value: Value = ZERO, /) -> Value:
     """Convert to Python's integer, rounding towards zero."""
-    if value.is_static and (folded := fold(int, (value,))):
+    if value.is_static and (folded := fold(t, int, (value,))):
         return folded
     if value.number.is_integral:
         return as_python_int(value)
@@ -46,9 +46,9 @@ def to_int(_: Translator, value: Value = ZERO, /) -> Value:
 
 
 @builtin(float)
-def to_float(_: Translator, value: Value = ZERO, /) -> Value:
+def to_float(t: Translator, value: Value = ZERO, /) -> Value:
     """Convert to Python's float."""
-    if value.is_static and (folded := fold(float, (value,))):
+    if value.is_static and (folded := fold(t, float, (value,))):
         return folded
     return value if value.type == FLOAT else convert(value, FLOAT)
 
@@ -56,16 +56,16 @@ def to_float(_: Translator, value: Value = ZERO, /) -> Value:
 @builtin(complex)
 def _complex(t: Translator, real: Value = ZERO, imag: Value | None = None) -> Value:
     parts = (real,) if imag is None else (real, imag)
-    if all(part.is_static for part in parts) and (folded := fold(complex, parts)):
+    if all(part.is_static for part in parts) and (folded := fold(t, complex, parts)):
         return folded
     if imag is None:
         return convert(real, COMPLEX)
     return Value(COMPLEX, c.call("(double2)", *(convert(part, FLOAT).code for part in parts)))
 
 
-def _numpy_number(class_: type[np.generic], _: Translator, value: Value = ZERO, /) -> Value:
+def _numpy_number(class_: type[np.generic], t: Translator, value: Value = ZERO, /) -> Value:
     target, number = scalar(class_), value.number
-    if value.is_static and (folded := fold(class_, (value,))):
+    if value.is_static and (folded := fold(t, class_, (value,))):
         return folded
     if number.is_integral and target.kind in "iu" and number.fits(target.dtype):
         target = replace(target, low=number.low, high=number.high)

@@ -6,7 +6,7 @@ import operator
 
 from manylane.kernels.errors import RefusalError
 from manylane.kernels.translate import c
-from manylane.kernels.translate.operations import OPERATORS, apply_operator
+from manylane.kernels.translate.operations import OPERATORS, apply_operator, watched_truth
 from manylane.kernels.translate.sequences import element, spread
 from manylane.kernels.translate.translator import Translator, translates
 from manylane.kernels.translate.types import (
@@ -51,7 +51,7 @@ def _binary(t: Translator, node: ast.BinOp) -> Value:
 def _unary(t: Translator, node: ast.UnaryOp) -> Value:
     operand = t.evaluate(node.operand)
     if isinstance(node.op, ast.Not):
-        return negation(operand)
+        return negation(watched_truth(t, operand))
     return apply_operator(t, OPERATORS[type(node.op)][0], operand)
 
 

@@ -11,11 +11,12 @@ import math
 
 from manylane.kernels.errors import RefusalError
 from manylane.kernels.translate.assignments import match_targets
+from manylane.kernels.translate.operations import watched_truth
 from manylane.kernels.translate.sequences import length, spread, unpack
 from manylane.kernels.translate.source import assigned_names
 from manylane.kernels.translate.translator import Translator, translates
 from manylane.kernels.translate.types import Kind
-from manylane.kernels.translate.values import Value, compound, truth
+from manylane.kernels.translate.values import Value, compound
 
 Comprehension = ast.GeneratorExp | ast.ListComp
 
@@ -79,7 +80,7 @@ def iterable(t: Translator, node: ast.expr) -> Value:
 
 def _constant_filter(t: Translator, test: ast.expr) -> bool:
     with t.at(test):
-        outcome = truth(t.evaluate(test))
+        outcome = watched_truth(t, t.evaluate(test))
         if not outcome.is_static:
             raise RefusalError("a generator's filter must be a constant", "use a for loop and if")
         return bool(outcome.constant)

@@ -29,7 +29,7 @@ def _real_function(function: Callable[..., Any], t: Translator, *operands: Value
         raise RefusalError(
             f"wrong number of arguments for math.{function.__name__}", "check the arguments"
         )
-    if all(each.is_static for each in operands) and (folded := fold(function, operands)):
+    if all(each.is_static for each in operands) and (folded := fold(t, function, operands)):
         return folded
     result = spell(t, formula, [convert(each, FLOAT) for each in operands], FLOAT)
     is_single = all(

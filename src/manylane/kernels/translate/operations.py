@@ -1,8 +1,12 @@
 """Python's operators and NumPy's element-wise functions, with NumPy 2's promotion."""
 
 import ast
+import enum
+import functools
+import numbers
 import operator
 from collections.abc import Callable
+from types import FunctionType, NoneType
 from typing import Any
 
 import numpy as np
@@ -21,10 +25,11 @@ from manylane.kernels.translate.types import (
     Kind,
     Scalar,
     VectorType,
+    as_scalar,
     describe,
     scalar,
 )
-from manylane.kernels.translate.values import Value, compound, convert, static, vector
+from manylane.kernels.translate.values import Value, compound, convert, static, truth, vector
 
 OPERATORS: dict[type[ast.AST], tuple[Callable[..., Any], np.ufunc]] = {
     ast.Add: (operator.add, np.add),
@@ -53,6 +58,7 @@ OPERATORS: dict[type[ast.AST], tuple[Callable[..., Any], np.ufunc]] = {
 UFUNC_OF = dict(OPERATORS.values()) | {abs: np.absolute, operator.abs: np.absolute}
 
 _MOST_FOLDED_BITS = 2**12
+_UNCHANGING = (numbers.Number, np.generic, np.dtype, str, enum.Enum, type, NoneType, FunctionType)
 _PYTHON_CLASSES = {"b": int, "i": int, "f": float, "c": complex}
 _NATIVE_ON_VECTORS = (np.add, np.subtract, np.multiply, np.true_divide, np.negative)
 _LOGICAL = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
@@ -61,7 +67,7 @@ _ALIASES: dict[np.ufunc, np.ufunc] = {np.fmin: np.minimum, np.fmax: np.maximum}
 
 def apply_operator(t: Translator, function: Callable[..., Any], *operands: Value) -> Value:
     """Apply one of Python's operators, given as in the `operator` module."""
-    if all(each.is_static for each in operands) and (folded := fold(function, operands)):
+    if all(each.is_static for each in operands) and (folded := fold(t, function, operands)):
         return folded
     ufunc = UFUNC_OF[function]
     if any(each.kind is Kind.TUPLE for each in operands):
@@ -75,23 +81,34 @@ def apply_ufunc(t: Translator, ufunc: np.ufunc, *operands: Value) -> Value:
         raise RefusalError(
             f"np.{ufunc.__name__} takes {ufunc.nin} operands in a kernel", "assign its result"
         )
-    if all(each.is_static for each in operands) and (folded := fold(ufunc, operands)):
+    if all(each.is_static for each in operands) and (folded := fold(t, ufunc, operands)):
         return folded
     return _apply(t, ufunc, list(operands), is_operator=False)
 
 
-def fold(function: Callable[..., Any], operands: tuple[Value, ...]) -> Value | None:
+def fold(t: Translator, function: Callable[..., Any], operands: tuple[Value, ...]) -> Value | None:
     """Let Python compute with constants. What fails is left for run time, which may not come."""
-    match [each.constant for each in operands]:
+    constants = [each.constant for each in operands]
+    match constants:
         case [int(base), int(count)] if function in (operator.pow, operator.lshift):
             growth = abs(base).bit_length() - 1 if function is operator.pow else 1
             if count > 0 and growth * count > _MOST_FOLDED_BITS:
                 return None
     try:
         with np.errstate(all="ignore"):
-            return static(function(*(each.constant for each in operands)))
+            result = static(function(*constants))
     except (ArithmeticError, TypeError, ValueError):
         return None
+    if as_scalar(result.type) and not all(isinstance(each, _UNCHANGING) for each in constants):
+        # An object's own `__float__` or `__eq__` may answer differently at a later launch.
+        key = (function, *(each.type for each in operands))
+        t.unit.capture(key, functools.partial(function, *constants), "result")
+    return result
+
+
+def watched_truth(t: Translator, value: Value) -> Value:
+    """Return what `bool` would, of a value that may be a captured object."""
+    return (value.is_static and fold(t, bool, (value,))) or truth(value)
 
 
 def components(t: Translator, value: Value) -> list[Value]:

@@ -16,7 +16,13 @@ from manylane.kernels.translate.conversions import ZERO, to_int
 from manylane.kernels.translate.expressions import negation
 from manylane.kernels.translate.integers import integer_operation
 from manylane.kernels.translate.memory import as_python_int, locate
-from manylane.kernels.translate.operations import UFUNC_OF, apply_operator, apply_ufunc, fold
+from manylane.kernels.translate.operations import (
+    UFUNC_OF,
+    apply_operator,
+    apply_ufunc,
+    fold,
+    watched_truth,
+)
 from manylane.kernels.translate.reports import report
 from manylane.kernels.translate.sequences import element, length, unpack
 from manylane.kernels.translate.substitutes import fold_left
@@ -40,7 +46,7 @@ def _operator_rule(function: Callable[..., Any]) -> Callable[..., Value]:
 
 BUILTINS.update({function: _operator_rule(function) for function in UFUNC_OF})
 BUILTINS.update({len: length, operator.index: lambda _, a, /: as_python_int(a)})
-BUILTINS[operator.not_] = lambda _, a, /: negation(a)
+BUILTINS[operator.not_] = lambda t, a, /: negation(watched_truth(t, a))
 
 
 @builtin(range)
@@ -96,12 +102,12 @@ def _map(t: Translator, function: Value, /, *sequences: Value) -> Value:
 
 @builtin(all)
 def _all(t: Translator, sequence: Value, /) -> Value:
-    return every(unpack(t, sequence))
+    return every([watched_truth(t, item) for item in unpack(t, sequence)])
 
 
 @builtin(any)
 def _any(t: Translator, sequence: Value, /) -> Value:
-    return negation(every([negation(item) for item in unpack(t, sequence)]))
+    return negation(every([negation(watched_truth(t, item)) for item in unpack(t, sequence)]))
 
 
 @builtin(functools.reduce)
@@ -155,7 +161,7 @@ BUILTINS.update({min: functools.partial(_extreme, True), max: functools.partial(
 
 @builtin(round)
 def _round(t: Translator, number: Value, ndigits: Value = NONE) -> Value:
-    if number.is_static and ndigits.is_static and (folded := fold(round, (number, ndigits))):
+    if number.is_static and ndigits.is_static and (folded := fold(t, round, (number, ndigits))):
         return folded
     if ndigits.constant is not None:
         if not number.number.weak:
