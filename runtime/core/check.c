@@ -49,8 +49,9 @@ void check_mapping(struct storage *storage, struct mapping *mapping, bool is_map
     while (*link && *link != mapping)
         link = &(*link)->next_in_storage;
     *link = is_mapped ? mapping : mapping->next_in_storage;
-    /* What the host writes there is not seen, so all of it counts. */
-    if (is_mapped && mapping->writes && storage->initialised)
+    /* What the host writes there is not seen, so all of it counts. This is repeated at the end,
+     * since an earlier copy may still be on its way when a map that does not block returns. */
+    if (mapping->writes && storage->initialised)
         memset(storage->initialised + mapping->offset, 1, mapping->size);
 }
 

@@ -125,3 +125,57 @@ int table[] = {1, 2, 3}, *cursor = table + 1;
 kernel void variable_reached_only_through_a_stored_pointer(global int *out) {
     *out = *cursor;
 }
+
+// launch: 8 by 8; int[8]; -cl-std=CL2.0
+global char first = 1, heap[8 * 16 + 15];
+kernel void pointers_aligned_by_hand(global int *out) {
+    local char odd[3], pool[8 * 16 + 15];
+    char own[31];
+    int l = get_local_id(0);
+    odd[l % 3] = first;
+    int4 *mine = (int4 *)(((size_t)own + 15) & -16);
+    local int4 *ours = (local int4 *)(pool + (-(size_t)pool & 15));
+    global int4 *all = (global int4 *)(heap + (-(size_t)heap & 15));
+    all[l] = ours[l] = *mine = l;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[l] = mine->x + ours[l].y + all[l].z + odd[0];
+}
+
+// launch: 8 by 8; int[8]
+kernel void everyone_clears_the_same_bytes(global int *out) {
+    __builtin_memset(out, 0, 32);
+}
+
+// launch: 8 by 8; int[32]
+kernel void neighbours_read_another_component(global int4 *nodes) {
+    int l = get_local_id(0);
+    nodes[l].y = nodes[(l + 1) % 8].x;
+}
+
+// launch: 8 by 8; float[32]
+kernel void vectors_updated_by_component(global float4 *out) {
+    float4 each, some;
+    for (int k = 0; k < 4; k++)
+        each[k] = k;
+    float3 p;
+    p.xy = 1, p.z = 2;
+    p *= 2;
+    some.yz = 3;
+    some.yz *= 2;
+    out[get_global_id(0)] = each + p.x + some.z;
+}
+
+// launch: 8 by 8; blank:int[32] blank:int[16] float[8]
+typedef struct { char tag; int value; } pair;
+kernel void padding_in_asynchronous_copies(global float3 *points, global pair *pairs,
+                                           global float *out) {
+    local float3 own_points[8];
+    local pair own_pairs[8];
+    int l = get_local_id(0);
+    own_points[l].xy = own_points[l].z = own_pairs[l].tag = own_pairs[l].value = l;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    event_t done = async_work_group_copy(points, own_points, 8, 0);
+    async_work_group_copy((global char *)pairs, (local char *)own_pairs, sizeof own_pairs, done);
+    wait_group_events(1, &done);
+    out[l] = length(points[7 - l]) + pairs[7 - l].value;
+}

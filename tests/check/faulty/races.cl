@@ -169,3 +169,10 @@ global int last_seen;
 kernel void program_scope_variable(global int *out) {
     last_seen = get_global_id(0); // race
 }
+
+// launch: 8 by 8; int[32] int[8]
+kernel void neighbour_reads_the_same_component(global int4 *nodes, global int *out) {
+    int l = get_local_id(0);
+    nodes[l].y = 99; // race
+    out[l] = nodes[(l + 1) % 8].y; // race
+}

@@ -90,3 +90,29 @@ kernel void variable_of_an_earlier_trip(global int *out) {
         out[get_global_id(0)] = value; // uninitialised
     }
 }
+
+// launch: 8 by 8; float[16] float[32]
+kernel void vector_sum_never_cleared(global const float4 *in, global float4 *out) {
+    float4 sum;
+    for (int k = 0; k < 4; k++)
+        sum += in[k]; // uninitialised
+    out[get_global_id(0)] = sum;
+}
+
+// launch: 8 by 8; blank:int[64]
+kernel void copy_of_a_tile_never_filled(global int *out) {
+    local int tile[64];
+    event_t done = async_work_group_copy(out, tile, 64, 0); // uninitialised
+    wait_group_events(1, &done);
+}
+
+// launch: 8 by 8; blank:int[16] int[8]
+kernel void gaps_follow_an_asynchronous_copy(global int *middle, global int *out) {
+    local int tile[16];
+    int l = get_local_id(0);
+    tile[2 * l] = l;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    event_t done = async_work_group_copy(middle, tile, 16, 0);
+    wait_group_events(1, &done);
+    out[l] = middle[l]; // uninitialised
+}

@@ -7,7 +7,7 @@ from ..ir import TRUE, Builder, Function, Instruction, Value, constant
 from ..ir.types import I64
 from ..passes.cleanup import split_before
 from .sites import Sites
-from .variables import COPY, FENCES, WAIT
+from .variables import COPIED, COPY, FENCES, WAIT
 
 Routine = Callable[..., Instruction]
 """Calls one of the routines for the work-item: (builder, name, *further arguments)."""
@@ -46,9 +46,11 @@ def check_barriers(
             routine(builder, "fences", *call.operands)
         elif call.callee == COPY:
             routine(builder, "async", sites.add(builder, call, "asynchronous copy"), *call.operands)
+        elif call.callee == COPIED:
+            routine(builder, "copied")
         elif call.callee == WAIT:
             routine(builder, "async", 0, 0)
-        if call.callee in (FENCES, COPY, WAIT):
+        if call.callee in (FENCES, COPY, COPIED, WAIT):
             call.erase()
 
 

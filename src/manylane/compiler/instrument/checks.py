@@ -44,7 +44,7 @@ def check_kernel(
     lanes = find_significant_lanes(kernel)
 
     prologue = Prologue(module, kernel, slots, info, sites)
-    prologue.emit(accesses, names, target)
+    prologue.emit(accesses, lanes, names, target)
     checker = _Checker(kernel, prologue, sites, lanes, accesses)
     for group in groups:
         checker.check(*group)

@@ -5,12 +5,22 @@ elements may well be uninitialised.
 """
 
 from collections.abc import Iterator
+from enum import IntEnum
 
 from ..ir import Function, Instruction, Value, as_integer, types
 from ..ir.nodes import BINARY, CASTS
 
-_BY_ELEMENT = BINARY | CASTS | {"fneg", "icmp", "fcmp", "phi", "select", "freeze"}
+_CHOICES = {"phi", "select", "freeze"}
+_BY_ELEMENT = BINARY | CASTS | _CHOICES | {"fneg", "icmp", "fcmp"}
 _MOVES = ("insertelement", "shufflevector")
+
+
+class _Fate(IntEnum):
+    """What has become of a loaded element."""
+
+    UNCHANGED = 0
+    MAYBE_REPLACED = 1
+    COMPUTED_WITH = 2
 
 
 def find_significant_lanes(function: Function) -> dict[Instruction, int]:
@@ -30,20 +40,20 @@ def find_significant_lanes(function: Function) -> dict[Instruction, int]:
 
 def _is_needed(load: Instruction, lane: int, stores: dict[Instruction, int]) -> bool:
     """Follow an element to its uses. Strike it from the stores that put it back unchanged."""
-    pending: list[tuple[Value, int, bool]] = [(load, lane, True)]
+    pending: list[tuple[Value, int, _Fate]] = [(load, lane, _Fate.UNCHANGED)]
     seen, is_needed = set(pending), False
     while pending:
-        value, place, is_unchanged = pending.pop()
+        value, place, fate = pending.pop()
         for user in value.users:
             if user.opcode == "store" and user.operands[1] is load.operands[0] and place == lane:
-                if is_unchanged:
+                is_needed |= fate is _Fate.COMPUTED_WITH
+                if fate is _Fate.UNCHANGED:
                     stores[user] = stores.get(user, (1 << value.type.lanes) - 1) & ~(1 << lane)
             elif user.opcode == "extractelement":
                 is_needed |= as_integer(user.operands[1]) == place and bool(user.users)
             elif user.opcode in _MOVES or _is_by_element(user, value):
-                # After `v[i] = x`, any element may have been set.
-                is_kept = is_unchanged and user.opcode in _MOVES and not _is_dynamic(user)
-                steps = {(user, each, is_kept) for each in _destinations(user, value, place)} - seen
+                after = max(fate, _fate_in(user))
+                steps = {(user, each, after) for each in _destinations(user, value, place)} - seen
                 seen |= steps
                 pending += steps
             else:
@@ -56,8 +66,12 @@ def _is_by_element(user: Instruction, value: Value) -> bool:
     return is_operation and user.type.lanes == value.type.lanes
 
 
-def _is_dynamic(user: Instruction) -> bool:
-    return user.opcode == "insertelement" and as_integer(user.operands[2]) is None
+def _fate_in(user: Instruction) -> _Fate:
+    """After `v[i] = x`, any element may have been set."""
+    is_dynamic = user.opcode == "insertelement" and as_integer(user.operands[2]) is None
+    if is_dynamic or user.opcode in _CHOICES:
+        return _Fate.MAYBE_REPLACED
+    return _Fate.UNCHANGED if user.opcode in _MOVES else _Fate.COMPUTED_WITH
 
 
 def _destinations(user: Instruction, value: Value, place: int) -> Iterator[int]:

@@ -38,6 +38,7 @@ _ROUTINES: dict[str, tuple[Type, ...]] = {
     "depart": (I32, _P),
     "sub_group_barrier": (VOID, _P, _P, I32),
     "async": (VOID, _P, _P, I64),
+    "copied": (VOID, _P),
     "leave": (VOID, _P),
     "finish": (VOID, _P),
 }

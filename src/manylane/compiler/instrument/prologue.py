@@ -1,5 +1,6 @@
 """The start of a checked kernel, where each work-item describes the objects that it can reach."""
 
+from collections.abc import Container
 from math import gcd
 
 from ..binary import VARIABLE_PREFIX, ArgumentKind, KernelInfo
@@ -7,7 +8,7 @@ from ..ir import FALSE, Block, Builder, Function, Global, Instruction, Module, P
 from ..ir.nodes import as_integer, constant
 from ..ir.types import GLOBAL, I8, I32, I64, LOCAL, PRIVATE, PTR, VOID, array
 from ..passes.arguments import Slot
-from ..passes.pointers import roots_of
+from ..passes.pointers import accessed_type, roots_of
 from ..target import Target
 from .barriers import item_numbers, return_if
 from .coordinates import COORDINATE
@@ -53,8 +54,10 @@ class Prologue:
             self._records[root] = self.call(self._builder, "find", 0)
         return self._records[root]
 
-    def emit(self, accesses: list[Access], names: list[str], target: Target) -> None:
-        """Describe the objects that these accesses may reach."""
+    def emit(
+        self, accesses: list[Access], partial: Container[Value], names: list[str], target: Target
+    ) -> None:
+        """Describe the objects that these accesses may reach. `partial` ones skip some elements."""
         uses: dict[Value, list[Access]] = {
             marker.operands[0]: [] for marker in self._kernel.calls(COORDINATE)
         }
@@ -64,6 +67,10 @@ class Prologue:
                 uses.setdefault(root, []).append(access)
         used = [each for each in self.objects.values() if each.base in uses]
         shared = [each for each in used if each.space != PRIVATE]
+        for base, own in uses.items():
+            # So no address is aligned by luck, where its offset is not.
+            if base in self.objects and isinstance(base, Global | Instruction):
+                base.align = max([base.align, *(each.align for each in own)])
 
         has_run = Global("check.has_run", I32, constant(I32, 0), GLOBAL, is_constant=False)
         self._module.globals[has_run.name] = has_run
@@ -78,20 +85,27 @@ class Prologue:
             self._builder, "enter", self._table, *item_numbers(self._builder), *constants
         )
         for number, each in enumerate(shared):
-            self._describe_shared(number, each, uses[each.base])
+            self._describe_shared(number, each, uses[each.base], partial)
         self._describe_private([each for each in used if each.space == PRIVATE], names)
         return_if(self._kernel, entered, "eq")
         assert self._builder.anchor is not None
         self._builder = Builder.before(self._kernel, self._builder.anchor)
 
-    def _describe_shared(self, number: int, shared: MemoryObject, uses: list[Access]) -> None:
+    def _describe_shared(
+        self, number: int, shared: MemoryObject, uses: list[Access], partial: Container[Value]
+    ) -> None:
         entry = -1 if shared.argument is None else shared.argument
         if shared.base.name.startswith(VARIABLE_PREFIX):
             entry = len(self._info.arguments)
         space = _RACES_IN_LOCAL if shared.space == LOCAL else _RACES_IN_GLOBAL
         space = _UNSHARED if entry < 0 and shared.space != LOCAL else space
         widths = (gcd(as_integer(each.size) or 1, each.align) for each in uses)
-        granule_bits = gcd(_COARSEST_GRANULE, *widths).bit_length() - 1
+        elements = (
+            accessed_type(each.instruction).scalar.size
+            for each in uses
+            if each.instruction in partial
+        )
+        granule_bits = gcd(_COARSEST_GRANULE, *widths, *elements).bit_length() - 1
         effect = Effect.WRITES if any(each.writes for each in uses) else Effect.NONE
         layout = (shared.base, shared.size or 0, space, granule_bits, effect)
         text = self._text(shared, self._name_of_global(shared.base))

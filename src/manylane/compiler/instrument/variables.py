@@ -9,10 +9,12 @@ from ..ir import Builder, Flow, Function, Instruction, Module, Parameter, Value,
 from ..ir.debug import DebugInfo
 from ..ir.types import I1, I32, I64, PTR, VOID
 
-VARIABLE, FENCES, COPY, WAIT = (f"check.{name}" for name in ("variable", "fences", "copy", "wait"))
-"""(address, number of its name, whether its life begins here); (flags); (hash); ()"""
+VARIABLE, FENCES, COPY, COPIED, WAIT = (
+    f"check.{name}" for name in ("variable", "fences", "copy", "copied", "wait")
+)
+"""(address, number of its name, whether its life begins here); (flags); (hash); (); ()"""
 
-_MARKERS = {VARIABLE: (PTR, I32, I1), FENCES: (I32,), COPY: (I64,), WAIT: ()}
+_MARKERS = {VARIABLE: (PTR, I32, I1), FENCES: (I32,), COPY: (I64,), COPIED: (), WAIT: ()}
 _BARRIERS = ("barrier", "work_group_barrier", "sub_group_barrier")
 _ODD = 0x2545F4914F6CDD1D
 
@@ -38,14 +40,15 @@ def place_markers(module: Module, kernel: str) -> list[str]:
             ]:
                 builder.call(VARIABLE, VOID, variable, number, is_blank)
         for call in function.calls():
-            _mark_call(Builder.before(function, call), call)
+            _mark_call(function, call)
     for name, parameters in _MARKERS.items():
         module.functions[name] = Function(name, VOID, [Parameter(type) for type in parameters])
         module.functions[name].attributes = "convergent nounwind"
     return names
 
 
-def _mark_call(builder: Builder, call: Instruction) -> None:
+def _mark_call(function: Function, call: Instruction) -> None:
+    builder = Builder.before(function, call)
     name = signature.name if (signature := demangle(call.callee)) else ""
     if name in _BARRIERS:
         builder.call(FENCES, VOID, call.operands[0])
@@ -56,6 +59,7 @@ def _mark_call(builder: Builder, call: Instruction) -> None:
         for operand in call.operands[:-1]:
             digest = builder.mul(builder.add(builder.cast("ptrtoint", operand, I64), digest), _ODD)
         builder.call(COPY, VOID, digest)
+        Builder.after(function, call).call(COPIED, VOID)
 
 
 def _kept_in_memory(function: Function) -> list[Instruction]:

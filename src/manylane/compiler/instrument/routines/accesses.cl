@@ -1,5 +1,12 @@
 /* What reads, writes, atomics and copies call: bounds, permissions and initialisation. */
 
+/* The object itself may be unaligned. A kernel that knows this aligns the address instead. */
+static bool is_aligned(Site *site, Object *object, ulong offset)
+{
+    ulong low_bits = site->align - 1;
+    return !(offset & low_bits) || !(((ulong)object->at.start + offset) & low_bits);
+}
+
 COLD static bool admit_slowly(Item *item, Site *site, Object *object, ulong offset, ulong size)
 {
     ulong flags = object->at.flags;
@@ -8,7 +15,7 @@ COLD static bool admit_slowly(Item *item, Site *site, Object *object, ulong offs
         report(item, site, BOUNDS, "out-of-bounds", object, offset, size);
         return false;
     }
-    if (offset & (site->align - 1)) {
+    if (!is_aligned(site, object, offset)) {
         report(item, site, MISALIGNED, "misaligned", object, offset, size);
         return false;
     }
@@ -28,13 +35,25 @@ static bool admit(Item *item, Site *site, Object *object, ulong offset, ulong si
 {
     ulong harmless = flags & ATOMIC ? 0 : flags & WRITES ? WRITE_ONLY : READ_ONLY | MAPPED_TO_READ;
     bool is_plain = offset <= object->at.size && size <= object->at.size - offset &&
-                    !(offset & (site->align - 1)) && !(object->at.flags & ~(harmless | FOREIGN));
+                    is_aligned(site, object, offset) && !(object->at.flags & ~(harmless | FOREIGN));
     return is_plain || admit_slowly(item, site, object, offset, size);
 }
 
-static bool counts(Site *site, uint byte)
+static bool is_filled(const uchar *bytes, uchar byte, ulong size)
 {
-    return !site->lane_size || site->lanes >> (byte / site->lane_size) & 1;
+    for (ulong at = 0; at < size; at++)
+        if (bytes[at] != byte)
+            return false;
+    return true;
+}
+
+/* The marks for an asynchronous copy to carry along. It may move padding and unset fields, which
+ * are told from a read of nothing by the set bytes near them. */
+static uchar *marks_to_carry(Object *object, ulong offset)
+{
+    const ulong near = 32, start = offset & -near, left = object->at.size - start;
+    uchar *marks = object->at.initialised;
+    return marks && !is_filled(marks + start, 0, left < near ? left : near) ? marks + offset : 0;
 }
 
 static void require_initialised(Item *item, Site *site, Object *object, ulong offset)
@@ -67,9 +86,11 @@ COLD static uchar *zeros(State *state)
 uchar *manylane_check_read(Item *item, Site *site, Object *object, uchar *address)
 {
     ulong offset = (ulong)address - (ulong)object->at.start;
+    item->carried = 0;
     if (!admit(item, site, object, offset, site->size, 0))
         return zeros(item->state);
-    require_initialised(item, site, object, offset);
+    if (!item->is_copying || !(item->carried = marks_to_carry(object, offset)))
+        require_initialised(item, site, object, offset);
     watch(item, site, object, offset, site->size, 0, 0);
     return address;
 }
@@ -81,7 +102,10 @@ void manylane_check_write(Item *item, Site *site, Object *object, uchar *address
     if (!admit(item, site, object, offset, site->size, WRITES))
         return;
     watch(item, site, object, offset, site->size, WRITES, bytes);
-    mark_initialised(site, object, offset);
+    if (item->carried && object->at.initialised)
+        __builtin_memmove(object->at.initialised + offset, item->carried, site->size);
+    else
+        mark_initialised(site, object, offset);
     if (site->size == 4)
         __builtin_memcpy(address, bytes, 4);
     else
@@ -110,7 +134,7 @@ void manylane_check_copy(Item *item, Site *site, Object *object, uchar *address,
     ulong offset = (ulong)address - (ulong)object->at.start;
     uchar *marks = 0;
     if (source) {
-        ulong source_offset = (ulong)source_address - (ulong)source->at.start, at = 0;
+        ulong source_offset = (ulong)source_address - (ulong)source->at.start;
         if (admit(item, source_site, source, source_offset, size, 0)) {
             watch(item, source_site, source, source_offset, size, 0, 0);
             marks = source->at.initialised ? source->at.initialised + source_offset : 0;
@@ -118,16 +142,16 @@ void manylane_check_copy(Item *item, Site *site, Object *object, uchar *address,
             source_address = 0;
         }
         /* A struct may be copied with its padding and unset fields, but not with nothing else. */
-        while (marks && at < size && !marks[at])
-            at++;
-        if (at && at == size && (source->space != UNSHARED || object->space != UNSHARED)) {
+        bool is_blank = marks && size && is_filled(marks, 0, size);
+        if (is_blank && (source->space != UNSHARED || object->space != UNSHARED)) {
             report(item, source_site, UNINITIALISED, "uninitialised", source, source_offset, size);
             marks = 0;
         }
     }
     if (!admit(item, site, object, offset, size, WRITES))
         return;
-    watch(item, site, object, offset, size, WRITES, source_address);
+    uchar *bytes = source_address ?: is_filled(address, byte, size) ? address : 0;
+    watch(item, site, object, offset, size, WRITES, bytes);
     if (object->at.initialised && marks)
         __builtin_memmove(object->at.initialised + offset, marks, size);
     else if (object->at.initialised)

@@ -87,9 +87,16 @@ void manylane_check_async(Item *item, Site *site, ulong arguments)
 {
     item->unawaited = site;
     if (site) {
+        item->is_copying = true;
         item->own.copy = site;
         item->own.copies = (item->own.copies ^ arguments) * 0x9e3779b97f4a7c15 + site->number + 1;
     }
+}
+
+void manylane_check_copied(Item *item)
+{
+    item->is_copying = false;
+    item->carried = 0;
 }
 
 void manylane_check_leave(Item *item)

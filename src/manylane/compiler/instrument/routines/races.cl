@@ -49,6 +49,11 @@ static bool is_same(const uchar *first, const uchar *second, ulong size)
     return true;
 }
 
+static bool counts(Site *site, uint byte)
+{
+    return !site->lane_size || site->lanes >> (byte / site->lane_size) & 1;
+}
+
 /* `bytes` is what a plain write stores: two that store the same cannot disagree. */
 __attribute__((always_inline)) static void watch(Item *item, Site *site, Object *object,
                                                  ulong offset, ulong size, uint flags,
@@ -67,12 +72,17 @@ __attribute__((always_inline)) static void watch(Item *item, Site *site, Object 
     if (!is_before(item, stamp, space) && !(is_harmless))                                          \
     suspect(item, site, object, offset, size, stamp)
 
+        /* A read drops a vector's other elements. A write puts them back, so it only reads them. */
+        bool is_other = site->lanes && !counts(site, at), writes = flags & WRITES && !is_other;
+        if (is_other && !(flags & WRITES))
+            continue;
         COMPARE_WITH(cell->write,
-                     bytes && is_same(bytes + at, object->at.start + offset + at, 1 << bits));
+                     writes && bytes &&
+                         is_same(bytes + at, object->at.start + offset + at, 1 << bits));
         if (!(flags & ATOMIC)) {
             COMPARE_WITH(cell->atomic, false);
         }
-        if (!(flags & WRITES)) {
+        if (!writes) {
             if (is_before(item, cell->first_read, space) || cell->first_read & ~flags & ATOMIC)
                 cell->first_read = own;
             else

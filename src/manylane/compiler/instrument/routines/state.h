@@ -102,6 +102,8 @@ typedef struct {
     Site *unawaited;
     Arrival own;
     uint phase, acquired, fences;
+    uint is_copying; /* within an asynchronous copy, which reads and writes scalars in turn */
+    uchar *carried;  /* the marks of the scalar that it has just read, or null if all are set */
 } Item;
 
 _Static_assert(sizeof(Item) <= 128 && sizeof(Object) <= 128, "checks.py reserves this much");
