@@ -118,6 +118,20 @@ struct program_binary *binary_parse(const void *data, size_t size)
     return NULL;
 }
 
+struct program_binary *binary_as_robust(const struct program_binary *binary)
+{
+    unsigned char *data = malloc(binary->size);
+    if (!data)
+        return NULL;
+    memcpy(data, binary->data, binary->size);
+    data[HEADER_SIZE + strlen(binary->options) + 1 + sizeof binary->type] |= FLAG_ROBUST;
+    struct digest digest = digest_of(data + HEADER_SIZE, binary->size - HEADER_SIZE);
+    memcpy(data + SIGNATURE_SIZE, &digest, sizeof digest);
+    struct program_binary *robust = binary_parse(data, binary->size);
+    free(data);
+    return robust;
+}
+
 struct program_binary *binary_retain(struct program_binary *binary)
 {
     atomic_fetch_add(&binary->references, 1);

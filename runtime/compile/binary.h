@@ -71,6 +71,9 @@ struct program_binary {
 /* Copies the bytes. Returns one reference, or null if they are foreign or damaged. */
 struct program_binary *binary_parse(const void *data, size_t size);
 
+/* Returns one reference to the same program in robust mode, or null if memory ran out. */
+struct program_binary *binary_as_robust(const struct program_binary *binary);
+
 struct program_binary *binary_retain(struct program_binary *binary);
 
 /* Accepts null. */

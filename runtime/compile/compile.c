@@ -126,7 +126,7 @@ struct build_result compiler_link(struct program_binary *const *inputs, size_t i
     return job_build(&job, NULL, CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE);
 }
 
-struct build_result compiler_rebuild(struct program_binary *binary, const char *options)
+static struct build_result complete(struct program_binary *binary, const char *options)
 {
     bool is_executable = binary->type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
     /* Clients with a cache of their own repeat the options, and should not start Python for it. */
@@ -139,6 +139,28 @@ struct build_result compiler_rebuild(struct program_binary *binary, const char *
         request_add(&job.request, binary->data, binary->size);
     return job_build(&job, is_executable ? binary : NULL, CL_INVALID_BUILD_OPTIONS,
                      CL_BUILD_PROGRAM_FAILURE);
+}
+
+static bool asks_for_robust(const char *options)
+{
+    static const char word[] = "-manylane-robust", edges[] = " \t\n\v\f\r\"'";
+    for (const char *at = options; at && (at = strstr(at, word)); at++)
+        if ((at == options || strchr(edges, at[-1])) && strchr(edges, at[sizeof word - 1]))
+            return true;
+    return false;
+}
+
+struct build_result compiler_rebuild(struct program_binary *binary, const char *options)
+{
+    struct build_result result = complete(binary, options);
+    struct program_binary *plain = result.binary;
+    if (plain && !plain->robust &&
+        (asks_for_robust(options) || asks_for_robust(installation()->added_options))) {
+        result.binary = binary_as_robust(plain);
+        result.status = result.binary ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
+        binary_release(plain);
+    }
+    return result;
 }
 
 bool compiler_native(const struct program_binary *binary, const char *kernel, const char *target,

@@ -28,7 +28,7 @@ struct build_result compiler_link(struct program_binary *const *inputs, size_t i
                                   const char *options);
 
 /* clBuildProgram for a program made from a binary: checks the options, and gives an executable
- * back as it is, or links an object or a library into one. */
+ * back as it is, or links an object or a library into one. Only -manylane-robust has an effect. */
 struct build_result compiler_rebuild(struct program_binary *binary, const char *options);
 
 enum native_urgency {

@@ -11,7 +11,8 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from manylane.compiler.frontend import build_program
+from manylane.compiler.binary import ProgramBinary
+from manylane.compiler.frontend import build_program, compile_program
 from manylane.compiler.instrument.intervals import BINARY_RULES, between, satisfying
 from manylane.compiler.native import compile_kernel
 from support import build, launch, run
@@ -137,21 +138,36 @@ def test_shared_virtual_memory_is_bounded_by_its_block(queue):
     assert block.tolist() == list(range(4, 20))
 
 
-def test_the_variable_reaches_programs_from_binaries():
+STRAY = "kernel void k(global int *p) { p[0] = p[4] + 1; p[-1] = 5; }"
+
+
+@pytest.mark.parametrize("is_object", [False, True])
+def test_the_option_reaches_programs_from_binaries(queue, is_object):
+    binaries = [(compile_program if is_object else build_program)(STRAY).to_bytes()]
+    program = cl.Program(queue.context, [queue.device], binaries).build(ROBUST)
+    target, read = in_the_middle(queue, np.zeros(4, "i4"))
+    launch(queue, program.k, 1, target)
+    assert read()[0] == 1 and ProgramBinary.from_bytes(program.binaries[0]).robust
+
+
+@pytest.mark.parametrize(
+    "setting", [{"MANYLANE_ROBUST": "1"}, {"MANYLANE_BUILD_OPTIONS": "-manylane-robust"}]
+)
+def test_the_variables_reach_programs_from_binaries(setting):
+    source = "kernel void k(global int *p) { p[0] = p[1L << 40] + 1; p[-(1L << 40)] = 5; }"
     program = """
-import numpy as np, pyopencl as cl
+import sys, numpy as np, pyopencl as cl
 context = cl.Context([cl.get_platforms()[0].get_devices()[0]])
 queue = cl.CommandQueue(context)
-source = "kernel void k(global int *p) { p[0] = p[1L << 40] + 1; p[-(1L << 40)] = 5; }"
-binaries = cl.Program(context, source).build().binaries
+binaries = [sys.stdin.buffer.read()]
 buffer, result = cl.Buffer(context, 0, 4), np.zeros(1, "i4")
 cl.Program(context, context.devices, binaries).build().k(queue, (1,), None, buffer)
 cl.enqueue_copy(queue, result, buffer)
 print(result)
 """
     command = [sys.executable, "-m", "manylane", "run", "--only", sys.executable, "-c", program]
-    output = subprocess.check_output(command, env=os.environ | {"MANYLANE_ROBUST": "1"}, text=True)
-    assert output == "[1]\n"
+    binary = build_program(source).to_bytes()
+    assert subprocess.check_output(command, env=os.environ | setting, input=binary) == b"[1]\n"
 
 
 PRODUCT = """kernel void k(global float *a, global float *b, global float *c, int n) {

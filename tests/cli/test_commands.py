@@ -34,6 +34,7 @@ def test_build_writes_a_binary_that_runs(source, tmp_path, queue):
     launch(queue, program.scale, 20, values)
     assert values.tolist() == list(range(0, 60, 3))
     assert "paint (" in manylane("build", binary).output
+    assert "robust: " in manylane("build", binary, "--options=-manylane-robust").output
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`manylane build`: compile a file without running it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -61,10 +62,13 @@ def build(
 
 def _load(file: Path, options: str) -> ProgramBinary:
     from manylane.compiler.frontend import build_program, make_executable
+    from manylane.compiler.frontend.options import parse_options
 
     contents = file.read_bytes()
     if contents.startswith(MAGIC) and b"\0" in contents[: len(MAGIC) + 4]:
-        return make_executable(ProgramBinary.from_bytes(contents))
+        program = make_executable(ProgramBinary.from_bytes(contents))
+        is_robust = program.robust or parse_options(options).has("-manylane-robust")
+        return replace(program, robust=is_robust)
     program = build_program(contents, options, name=str(file))
     click.echo(program.log, err=True, nl=False)
     return program
