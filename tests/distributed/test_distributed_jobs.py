@@ -2,12 +2,15 @@
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from manylane.cli.places import PACKAGE
 
 pytest.importorskip("mpi4py")
 
@@ -62,3 +65,15 @@ def test_one_ranks_failure_ends_the_job_with_its_message(name, messages):
     assert "timed out" not in (job.stdout + job.stderr).lower()
     for message in messages:
         assert message in job.stderr
+
+
+@pytest.mark.parametrize(
+    ("shape", "halo", "reason"),
+    [((2,), (1,), "have a cell"), ((2, 2), (0, 0), "have a cell"), ((5,), (2,), "its halo")],
+)
+def test_a_grid_too_small_for_its_ranks_is_told_why(shape, halo, reason):
+    blocks = runpy.run_path(
+        str(PACKAGE / "distributed" / "blocks.py")
+    )  # An import would start MPI.
+    with pytest.raises(ValueError, match=reason):
+        blocks["choose_counts"](shape, halo, 3)

@@ -25,9 +25,10 @@ def choose_counts(shape: Shape, halo: Shape, ranks: int) -> Shape:
     ]
     possible = [each for each in itertools.product(*choices) if math.prod(each) == ranks]
     if not possible:
-        raise ValueError(
-            f"a grid of {shape} cannot be cut into {ranks} blocks as thick as its halo of {halo}"
-        )
+        cuts = itertools.product(*([n for n in divisors if n <= extent] for extent in shape))
+        is_halos_fault = any(math.prod(each) == ranks for each in cuts)
+        need = f"as thick as its halo of {halo}" if is_halos_fault else "that each have a cell"
+        raise ValueError(f"a grid of {shape} cannot be cut into {ranks} blocks {need}")
     return min(possible, key=lambda counts: float(np.sum(np.subtract(counts, 1) / shape)))
 
 
