@@ -86,6 +86,17 @@ def test_registering_for_a_user_is_undone_by_unregistering(tmp_path):
     assert "Nothing to do" in output_of(*MANYLANE, "unregister", "--user")
 
 
+def test_a_users_own_files_outlast_registering_and_unregistering(tmp_path):
+    folder = tmp_path / "config" / "manylane" / "vendors"
+    folder.mkdir(parents=True)
+    (folder / "other-mine.icd").write_text("libmine.so\n")
+    (folder / "other-7.icd").write_text("libstale.so\n")
+    output_of(*MANYLANE, "register", "--user")
+    assert listed_in(folder) == [str(DRIVER), "libmine.so", "libother.so"]
+    output_of(*MANYLANE, "unregister", "--user")
+    assert listed_in(folder) == ["libmine.so"]
+
+
 def test_run_adds_build_options_and_changes_the_driver_version():
     script = """
 import pyopencl as cl

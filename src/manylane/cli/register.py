@@ -2,7 +2,7 @@
 
 import os
 import shlex
-import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -16,6 +16,7 @@ from manylane.cli.vendors import (
     other_drivers,
     write_icd,
     write_vendors,
+    written_in,
 )
 from manylane.compiler.server.folder import user_folder
 
@@ -52,14 +53,17 @@ def register(folder: Path | None, user: bool) -> None:
 def unregister(folder: Path | None, user: bool) -> None:
     """Undo `register`."""
     shared = _shared_folder(folder, user)
-    paths = [shared / ICD_NAME] if shared else [_user_vendors(), _session_file()]
+    paths = [shared / ICD_NAME] if shared else [*written_in(_user_vendors()), _session_file()]
     present = [path for path in paths if path.exists()]
     for path in present:
         try:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            path.unlink()
         except OSError as error:
             raise click.ClickException(f"cannot remove {path}: {error.strerror}") from None
         click.echo(f"Removed {path}")
+    if not shared:
+        with suppress(OSError):  # It stays if the user has put files in it.
+            _user_vendors().rmdir()
     if not present:
         click.echo(f"Nothing to do: there is no {paths[0]}")
     elif not shared:
@@ -89,7 +93,8 @@ def _register_for_user() -> None:
     if Path(os.environ.get("OCL_ICD_VENDORS", "")) == vendors:
         del os.environ["OCL_ICD_VENDORS"]
     others = other_drivers()
-    shutil.rmtree(vendors, ignore_errors=True)
+    for icd in written_in(vendors):
+        icd.unlink(missing_ok=True)
     write_vendors(vendors, others)
     setting = f"OCL_ICD_VENDORS={shlex.quote(as_setting(vendors))}"
     session.parent.mkdir(parents=True, exist_ok=True)

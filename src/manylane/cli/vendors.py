@@ -1,6 +1,7 @@
 """Vendors folders: how an ICD loader finds drivers. Each .icd file in one names a library."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,6 +57,12 @@ def write_vendors(folder: Path, others: list[str]) -> None:
     write_icd(folder / ICD_NAME, require_driver())
     for number, library in enumerate(others):
         write_icd(folder / f"other-{number}.icd", library)
+
+
+def written_in(folder: Path) -> list[Path]:
+    """List the files that `write_vendors` makes in a folder, and none that a user has added."""
+    others = (icd for icd in folder.glob("*.icd") if re.fullmatch(r"other-\d+", icd.stem))
+    return [folder / ICD_NAME, *sorted(others)]
 
 
 def _named_by(icds: list[Path]) -> list[str]:
