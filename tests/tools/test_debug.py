@@ -115,6 +115,14 @@ def test_mistakes_are_named(arguments, reason):
     assert result.returncode and (reason in result.stderr or not shutil.which("gdb"))
 
 
+@pytest.mark.skipif(not shutil.which("gdb"), reason="no gdb")
+def test_the_temporary_folder_may_have_any_name(tmp_path, monkeypatch):
+    (folder := tmp_path / "it's mine").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    command = [*MANYLANE, "debug", "--batch", "--ex=show substitute-path", "true"]
+    assert str(folder) in subprocess.check_output(command, text=True)
+
+
 def test_perf_finds_the_hot_line(tmp_path):
     probe = shutil.which("perf") and ["perf", "record", "-q", "-o", tmp_path / "probe", "true"]
     if not probe or subprocess.run(probe, capture_output=True).returncode:

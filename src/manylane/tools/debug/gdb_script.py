@@ -178,7 +178,7 @@ FollowChildren()
 for _name in _IDS:
     Id(_name)
 atexit.register(shutil.rmtree, _FOLDER, ignore_errors=True)
-gdb.execute(f"set substitute-path /manylane {_FOLDER}")
+gdb.execute("set substitute-path /manylane " + re.sub(r"""[\s'"\\]""", r"\\\g<0>", str(_FOLDER)))
 gdb.events.new_objfile.connect(_on_load)
 gdb.events.breakpoint_created.connect(_adopt)
 gdb.events.stop.connect(_on_stop)
