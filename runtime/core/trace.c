@@ -118,7 +118,10 @@ void clTraceMANYLANE(const char *wanted)
     lock(LOCK_TRACE);
     close_file();
     trace_session = wanted && *wanted ? ++sessions : 0;
-    snprintf(folder, sizeof folder, "%s", wanted ? wanted : "");
+    /* The file is opened again for each chunk, and the host may change its directory meanwhile. */
+    char *absolute = trace_session ? realpath(wanted, NULL) : NULL;
+    snprintf(folder, sizeof folder, "%s", absolute ? absolute : wanted ? wanted : "");
+    free(absolute);
     unlock(LOCK_TRACE);
 }
 

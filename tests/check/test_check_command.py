@@ -1,6 +1,7 @@
 """`manylane check` on whole programs: C and Python, several processes, and the host's faults."""
 
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -48,7 +49,7 @@ import numpy as np, pyopencl as cl
 context = cl.Context(dev_type=cl.device_type.GPU)
 queue = cl.CommandQueue(context)
 source = "kernel void NAME(global int *p, global int *q) { *q = p[3]; }\\n"
-names = "written", "copied", "half_copied", "mapped_part", "other_part", "by_map"
+names = "written", "copied", "half_copied", "mapped_part", "other_part", "by_map", "late_map"
 program = cl.Program(context, "".join(source.replace("NAME", name) for name in names)).build()
 out, first, second, third, fourth = (cl.Buffer(context, 0, 256) for _ in range(5))
 
@@ -68,6 +69,14 @@ cl.enqueue_copy(queue, np.zeros(4, "i4"), first)
 view.base.release()
 cl.enqueue_map_buffer(queue, fourth, cl.map_flags.WRITE, 0, 4, "i4")[0].base.release()
 program.by_map(queue, (1,), None, fourth, out)
+
+gate, blank = cl.UserEvent(context), cl.Buffer(context, 0, 256)
+cl.enqueue_copy(queue, fourth, blank, wait_for=[gate])
+view, done = cl.enqueue_map_buffer(queue, fourth, cl.map_flags.WRITE, 0, 4, "i4", is_blocking=False)
+gate.set_status(cl.command_execution_status.COMPLETE)
+done.wait()
+view.base.release()
+program.late_map(queue, (1,), None, fourth, out)
 queue.finish()
 """
 
@@ -142,6 +151,19 @@ def test_suppressed_findings_leave_the_status_alone(host, tmp_path):
 def test_the_commands_own_failure_is_passed_on():
     checked = check("sh", "-c", "exit 7")
     assert checked.status == 7 and "no kernel ran on Manylane" in checked.text
+
+
+def test_signals_that_the_caller_ignores():
+    def ignore():
+        for number in (signal.SIGCHLD, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
+
+    assert check("sh", "-c", "kill -HUP $$; exit 7", preexec_fn=ignore).status == 7
+
+
+def test_a_report_that_cannot_be_written_is_a_failure():
+    result = subprocess.run([*CHECK, "--json", "/dev/full", "true"], capture_output=True, text=True)
+    assert result.returncode == 1 and "cannot write /dev/full" in result.stderr
 
 
 def test_a_bad_rule_is_refused_before_the_command_runs(tmp_path):

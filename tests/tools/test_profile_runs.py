@@ -252,11 +252,41 @@ launch("grow", 5000)"""
     assert result.returncode == 0 and b"Only the start of" in result.stderr
 
 
+def test_records_follow_no_change_of_directory_and_are_read_as_far_as_they_go(device, tmp_path):
+    script = f"{HOST}launch('grow'); os.chdir('/'); launch('grow', 3000)"
+    setting = os.environ | {"MANYLANE_PROFILE": "records"}
+    (tmp_path / "records").mkdir()
+    command = [sys.executable, "-m", "manylane", "run", "--only", sys.executable, "-c", script]
+    subprocess.run(command, env=setting, cwd=tmp_path, check=True)
+    (path,) = record_files(tmp_path / "records")
+    (whole,) = read_processes([path])
+    assert (len(whole.commands), whole.is_cut_short) == (3001, False)
+    for size in range(20_100, 20_000, -4):
+        os.truncate(path, size)
+        (part,) = read_processes([path])
+        assert part.commands and part.is_cut_short
+
+
+def test_a_fork_that_leaves_the_block_takes_no_records_with_it(device):
+    script = f"""{HOST}import manylane as ml
+with ml.profile() as profile:
+    launch("grow")
+    if os.fork() == 0:
+        raise SystemExit
+    os.wait()
+print(profile.kernels[0].calls)"""
+    command = [sys.executable, "-m", "manylane", "run", "--only", sys.executable, "-c", script]
+    assert subprocess.check_output(command, text=True) == "1\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "reason"),
     [
         ([], 2, "give a COMMAND"),
         (["-o", "/nonexistent/trace.json", "true"], 2, "its folder is missing"),
+        (["-o", f"{__file__}/trace.json", "true"], 2, "its folder is missing"),
+        (["-o", "/dev/full", "sh", "-c", "exit 7"], 7, "No space left"),
+        (["sh", "-c", "kill -USR1 $PPID; exec sleep 20"], 128 + signal.SIGUSR1, "Nothing ran"),
         (["no-such-program"], 127, "cannot run 'no-such-program'"),
         (["true"], 0, "Nothing ran on Manylane's devices"),
     ],

@@ -9,7 +9,7 @@ from typing import TextIO
 
 import click
 
-from manylane.cli.launching import outlive, platform_environment
+from manylane.cli.launching import fail_after, outlive, platform_environment
 from manylane.tools.check.findings import Finding
 from manylane.tools.check.report import BUILD_OPTIONS, FOLDER_VARIABLE, Report
 from manylane.tools.check.suppressions import Suppression, parse_suppressions
@@ -68,7 +68,11 @@ def check(
     for line in report.summary():
         click.echo(f"manylane check: {line}", err=True)
     if json_file:
-        json_file.write(report.to_json(status))
+        try:
+            json_file.write(report.to_json(status))
+            json_file.flush()  # Click ignores the errors of closing it.
+        except OSError as error:
+            fail_after(status, f"cannot write {json_file.name}: {error.strerror}")
     sys.exit(status or int(bool(report.findings)))
 
 

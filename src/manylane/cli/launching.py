@@ -18,6 +18,8 @@ from manylane.compiler.binary import digest_of
 from manylane.compiler.server.folder import cache_folder, distrust
 
 _NOT_EXECUTABLE, _NOT_FOUND, _SIGNALLED = 126, 127, 128  # as shells report them
+_KEYS = (signal.SIGINT, signal.SIGQUIT)
+_PASSED_ON = (*_KEYS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 def platform_environment(only: bool, options: str = "") -> dict[str, str]:
@@ -46,22 +48,38 @@ def become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
 
 def outlive(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Run the command, survive the signals that end it, and give its status as a shell would."""
-    try:
-        child = subprocess.Popen(command, env=environment, close_fds=False)
-    except (OSError, ValueError) as error:
-        _cannot_run(command[0], error)
+    child: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
 
     def pass_on(number: int, _frame: object) -> None:
         # A terminal sends its keys' signals to the whole group, so the child has them already.
-        if number not in (signal.SIGINT, signal.SIGQUIT) or not _has_terminal():
+        if not child:
+            early.append(number)
+        elif number not in _KEYS or not _has_terminal():
             child.send_signal(number)
 
-    endings = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
-    handlers = {number: signal.signal(number, pass_on) for number in endings}
-    status = child.wait()
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
+    # What is ignored, as under nohup, must be so for the command too.
+    heeded = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
+    handlers = {number: signal.signal(number, pass_on) for number in heeded}
+    # While this one is ignored, a child's status is thrown away.
+    handlers[signal.SIGCHLD] = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    try:
+        child = subprocess.Popen(command, env=environment, close_fds=False)
+        for early_number in early:
+            child.send_signal(early_number)
+        status = child.wait()
+    except (OSError, ValueError) as error:
+        _cannot_run(command[0], error)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
     return status if status >= 0 else _SIGNALLED - status
+
+
+def fail_after(status: int, problem: object) -> NoReturn:
+    """End with a tool's own problem, which must not hide how the command failed."""
+    click.echo(f"Error: {problem}", err=True)
+    sys.exit(status or 1)
 
 
 def _has_terminal() -> bool:

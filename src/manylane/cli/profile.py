@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from manylane.cli.launching import outlive, platform_environment
+from manylane.cli.launching import fail_after, outlive, platform_environment
 
 _RANKS = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
 
@@ -41,12 +41,13 @@ def profile(outputs: tuple[Path, ...], records: Path | None, command: tuple[str,
     if not command and not (records and record_files(records)):
         raise click.UsageError("give a COMMAND, or with --records a folder that has records")
     for output in outputs:
-        if not output.exists() and not os.access(output.parent, os.W_OK):
+        if not (output.exists() or (output.parent.is_dir() and os.access(output.parent, os.W_OK))):
             raise click.UsageError(f"cannot write {output}: its folder is missing or read-only")
+    status = 0
     try:
         with ExitStack() as stack:
             folder = records or Path(stack.enter_context(tempfile.TemporaryDirectory("-manylane")))
-            status, until, earlier = 0, 0, record_files(folder) if command else []
+            until, earlier = 0, record_files(folder) if command else []
             if command:
                 folder.mkdir(parents=True, exist_ok=True)
                 setting = {VARIABLE: str(folder.absolute())}
@@ -59,7 +60,7 @@ def profile(outputs: tuple[Path, ...], records: Path | None, command: tuple[str,
             result.save(output)
             click.echo(f"\nWrote {output}", err=True)
     except (OSError, RecordError) as error:
-        raise click.ClickException(str(error)) from None
+        fail_after(status, error)
     sys.exit(status)
 
 

@@ -74,16 +74,21 @@ def _end_calls(process: Process, until: int) -> None:
 
 
 def _records(path: Path) -> Iterator[tuple[int, Words, str]]:
+    """A file that ends among its records, as a broken-off copy does, has lost the rest."""
     with path.open("rb") as file:
         while chunk := file.read(_CHUNK_BYTES):
             words, start = array("Q", chunk[: len(chunk) // 8 * 8]), 0
             while start < len(words) and (head := words[start]):
                 middle, end = start + 1 + (head >> 16 & 0xFFFF), start + max(head >> 32, 1)
+                if end > len(words) and len(chunk) < _CHUNK_BYTES:
+                    break
                 if not middle <= end <= len(words):
                     raise ValueError("a record runs past its end")
                 text = chunk[8 * middle : 8 * end].rstrip(b"\0").decode(errors="replace")
                 yield head & 0xFFFF, tuple(words[start + 1 : middle]), text
                 start = end
+            if len(chunk) < _CHUNK_BYTES and (start == len(words) or words[start]):
+                yield _Kind.LOST, (), ""
 
 
 class _Reader:

@@ -17,6 +17,7 @@ from manylane.tools.profile.totals import Total, call_totals, kernel_totals, tra
 from manylane.tools.units import counted, duration
 
 _NOTHING = "Nothing ran on Manylane's devices. Other drivers' devices are not profiled."
+_WHY_SHORT = "its records filled the disk, reached 1 GiB or were cut off"
 _TEXT_WIDTH = 100
 _FRAME_PIXELS, _ROW_PIXELS = 190, 22
 
@@ -100,7 +101,7 @@ class Profile:
                     f"{trouble}: {', '.join(f'{n:,} {name}' for name, n in names.items())}"
                 )
         return lines + [
-            f"Only the start of {process} is here: its records filled the disk or reached 1 GiB."
+            f"Only the start of {process} is here: {_WHY_SHORT}."
             for process in self.processes
             if process.is_cut_short
         ]

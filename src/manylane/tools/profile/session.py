@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -36,15 +37,17 @@ def profile() -> Iterator[Profile]:
 
 @contextmanager
 def _recording() -> Iterator[Path]:
-    switch = _switch()
-    with tempfile.TemporaryDirectory(prefix="manylane-", ignore_cleanup_errors=True) as folder:
-        switch(os.fsencode(folder))
-        os.environ[VARIABLE] = folder
-        try:
-            yield Path(folder)
-        finally:
-            os.environ.pop(VARIABLE, None)
-            switch(None)
+    switch, owner = _switch(), os.getpid()
+    folder = Path(tempfile.mkdtemp(prefix="manylane-")).absolute()
+    switch(os.fsencode(folder))
+    os.environ[VARIABLE] = str(folder)
+    try:
+        yield folder
+    finally:
+        os.environ.pop(VARIABLE, None)
+        switch(None)
+        if os.getpid() == owner:  # A forked child leaves the block too.
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _switch() -> Callable[[bytes | None], None]:
