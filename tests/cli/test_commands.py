@@ -77,9 +77,10 @@ def test_cache_is_shown_and_cleared(tmp_path, monkeypatch):
     monkeypatch.setenv("MANYLANE_CACHE_DIR", str(tmp_path))
     (tmp_path / f"{0:032x}.entry").write_bytes(bytes(1 << 20))
     (tmp_path / "thesis.txt").write_text("keep me")
+    (backup := tmp_path / f"{1:032x}.cl.bak").write_text("and me")
     assert "Entries: 1\nSize:    1.0 MiB" in manylane("cache").stdout
     assert "Removed 1 " in manylane("cache", "clear").stdout
-    assert [path.name for path in tmp_path.iterdir()] == ["thesis.txt"]
+    assert {path.name for path in tmp_path.iterdir()} == {"thesis.txt", backup.name}
     tmp_path.chmod(0o777)
     assert "other users can write to it" in manylane("cache", "show").stdout
     monkeypatch.setenv("MANYLANE_CACHE_DIR", str(tmp_path / "thesis.txt"))

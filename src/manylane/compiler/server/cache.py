@@ -8,7 +8,7 @@ from pathlib import Path
 from manylane.compiler.server.settings import CACHE_LIMIT
 
 # With a second suffix, a file is still being written, or its writer was killed.
-_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.(entry|cl)(\.\w+)?")
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.(entry|cl)(\.[0-9a-f]{12})?")
 _TRIMS_PER_TURNOVER = 32
 _KEPT_FRACTION = 0.8
 
