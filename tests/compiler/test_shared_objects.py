@@ -7,6 +7,7 @@ import llvmlite.binding as binding
 import pytest
 
 from manylane.compiler import llvm
+from manylane.compiler.cpu import link
 from manylane.compiler.cpu.elf import NeedsLinkerError, make_shared
 from manylane.compiler.cpu.link import link_shared_object
 from manylane.compiler.target import find_target
@@ -76,3 +77,11 @@ def test_anything_else_goes_to_the_linker(symbol, body, tmp_path):
 def test_other_processors_go_to_the_linker():
     with pytest.raises(NeedsLinkerError):
         make_shared(object_of(TABLES, "neon"))
+
+
+def test_system_libraries_are_found_after_an_upgrade_has_replaced_them(tmp_path, monkeypatch):
+    before = link._system_libraries.__wrapped__()
+    lines = link._MAPS.read_text().splitlines()
+    (tmp_path / "maps").write_text("".join(f"{line} (deleted)\n" for line in lines))
+    monkeypatch.setattr(link, "_MAPS", tmp_path / "maps")
+    assert before and link._system_libraries.__wrapped__() == before

@@ -11,6 +11,8 @@ from ..errors import CompileError
 from ..zig import memory_file, zig_executable
 from .elf import NeedsLinkerError, make_shared
 
+_MAPS = Path("/proc/self/maps")
+
 
 def link_shared_object(
     code: bytes, is_native: bool, *more: bytes, libraries: Sequence[str] = ()
@@ -47,6 +49,9 @@ def _run_linker(objects: list[bytes], is_native: bool, libraries: Sequence[str])
 
 @cache
 def _system_libraries() -> list[str]:
-    """Return the C and maths libraries, found among this process's own."""
-    pattern = r"(/.*/(?:lib[cm](?:\.so\.6|-[\d.]+\.so)|ld-musl[^/]*))$"
-    return sorted(set(re.findall(pattern, Path("/proc/self/maps").read_text(), re.MULTILINE)))
+    """Return the C and maths libraries, found among this process's own.
+
+    One that an upgrade has replaced is marked as deleted, and its path leads to the new one.
+    """
+    pattern = r"(/.*/(?:lib[cm](?:\.so\.6|-[\d.]+\.so)|ld-musl[^/ ]*))(?: \(deleted\))?$"
+    return sorted(set(re.findall(pattern, _MAPS.read_text(), re.MULTILINE)))
