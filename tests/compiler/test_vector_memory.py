@@ -520,3 +520,14 @@ def test_accesses_to_a_volatile_buffer_stay_volatile(statement, target):
     assert not re.search(r"masked\.(gather|scatter|load|store)", text)
     arguments = [numbers(320), RNG.permutation(64).astype(N), np.zeros(64, N), N(3)]
     agree(source, (64,), (64,), arguments, tiers=("best", "quick"), targets=TARGETS[:1])
+
+
+@pytest.mark.parametrize(("type", "count"), [("int", 4), ("short", 8), ("uchar", 8), ("uchar", 16)])
+def test_masked_load_from_the_middle_of_a_table_of_one_vector(type, count):
+    table = ", ".join(str(3 * n + 1) for n in range(count))
+    source = f"""constant {type} table[] = {{{table}}};
+        kernel void k(global const int8 *keys, global int *b) {{
+            int i = get_global_id(0); b[i] += keys[3 * i].s0 < 1 ? 1 : table[(uint)i]; }}"""
+    arguments = [np.ones(72, np.int32), np.zeros(3, np.int32)]
+    _, b = agree(source, (3,), (1,), arguments, f"{SMALL} disjoint=0,1", targets=TARGETS)
+    assert b.tolist() == [1, 4, 7]

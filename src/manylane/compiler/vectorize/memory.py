@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ..ir import Instruction, Type, Value, constant, types
+from ..ir import Instruction, Parameter, Type, Value, constant, types
 from ..ir.types import I32, I64, VOID
 from ..passes.pointers import accessed_type, address_of, roots_of, space_of
 from .addresses import (
@@ -105,7 +105,15 @@ def load_vector(packets: Packets, type: Type, start: Value, lanes: Value) -> Val
     source = builder.select(packets.any([lanes]), start, harmless_address(packets, start.type))
     place = builder.binary("and", builder.cast("ptrtoint", source, I64), _PAGE - 1)
     is_in_one_page = builder.compare("ule", place, _PAGE - type.size)
-    return packets.choose(is_in_one_page, partial(builder.load, type, source, 1), masked)
+
+    def overread() -> Value:
+        load = builder.load(type, source, 1)
+        # If LLVM sees which table this is, it takes a plain load to lie within it.
+        if not all(isinstance(root, Parameter) for root in roots_of(start)):
+            load.flags = "volatile"
+        return load
+
+    return packets.choose(is_in_one_page, overread, masked)
 
 
 def store_vector(packets: Packets, vector: Value, start: Value, lanes: Value) -> Value:
