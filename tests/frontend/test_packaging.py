@@ -36,7 +36,7 @@ def test_a_fresh_install_runs_the_sample(form, tmp_path):
     if form != "git":
         package = make_package(tmp_path, platform.machine() if form == "manylinux" else None)
     elif (ROOT / ".git").exists():
-        package = f"manylane @ git+{ROOT.as_uri()}"
+        package = f"git+{ROOT.as_uri()}"  # pip 23 refuses `name @` before a URL with no host.
     else:
         pytest.skip("not in a clone")
     scripts = tmp_path / "an environment" / "bin"
