@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from manylane.compiler.frontend.errors import BuildError
 from manylane.compiler.frontend.features import feature_arguments, without_needless_pragmas
+from manylane.compiler.frontend.literals import may_hide_swizzles, with_guarded_swizzles
 from manylane.compiler.frontend.options import Options
 from manylane.compiler.zig import memory_file, zig_executable
 
@@ -18,6 +19,7 @@ MAX_SOURCE_BYTES = 64 << 20
 
 _ESCAPE = re.compile(rb'\\([\\"])')
 _BASE_HEADER = os.path.normpath(Path(__file__).with_name("base.h"))
+_BASE = "-include", _BASE_HEADER
 
 _ARGUMENTS = (
     *("-triple", "spir64", "-D__OPENCL_VERSION__=300", "-nostdsysteminc", "-nobuiltininc"),
@@ -42,6 +44,8 @@ _LANGUAGE_ARGUMENTS = {
 _PTX_CONSTRAINT = re.compile(rb'("[=+&]*)[fdlh]("\s*\()')
 _CONSTRAINT_ERROR = re.compile(rb"invalid (in|out)put constraint")
 
+_Run = tuple[subprocess.CompletedProcess[bytes], list[bytes]]
+
 
 class Compilation(NamedTuple):
     """What clang made of a source, and the files that it included on the way."""
@@ -59,10 +63,10 @@ def run_clang(
         raise BuildError(f"error: the source is over the limit of {MAX_SOURCE_BYTES >> 20} MiB")
     with _embedded(headers) as overlay:
         arguments = [*_arguments_for(options), *overlay]
-        result, paths = _clang([*arguments, "-emit-llvm-bc"], clean_source(source), name)
+        result, paths = _compile(arguments, options, clean_source(source), name)
         if result.returncode and _CONSTRAINT_ERROR.search(result.stderr):
             text = _with_plain_constraints(arguments, clean_source(source), name)
-            result, _ = _clang([*arguments, "-emit-llvm-bc"], text, name)
+            result, _ = _compile(arguments, options, text, name)
     log = result.stderr.decode(errors="replace")
     if result.returncode < 0:
         if "bad_alloc" in log or "out of memory" in log:
@@ -87,7 +91,7 @@ def clean_source(source: bytes) -> bytes:
 def _arguments_for(options: Options) -> list[str]:
     language = options.language
     return [
-        *("-x", language.kind, f"-cl-std={language.standard}", "-include", _BASE_HEADER),
+        *("-x", language.kind, f"-cl-std={language.standard}"),
         *_ARGUMENTS,
         *_LANGUAGE_ARGUMENTS[language.kind],
         *feature_arguments(language.version),
@@ -96,17 +100,31 @@ def _arguments_for(options: Options) -> list[str]:
     ]
 
 
+def _compile(arguments: list[str], options: Options, text: bytes, name: str) -> _Run:
+    """Make bitcode. If its literals must be rewritten, the log is still that of the user's text."""
+    guarded = None
+    if may_hide_swizzles(text, options.clang_arguments):
+        preprocessed, _ = _clang([*_BASE, *arguments, "-E", "-dD"], text, name)
+        guarded = with_guarded_swizzles(preprocessed.stdout)
+    if guarded is None:
+        return _clang([*_BASE, *arguments, "-emit-llvm-bc"], text, name)
+    checked, paths = _clang([*_BASE, *arguments, "-fsyntax-only"], text, name)
+    if checked.returncode:
+        return checked, paths
+    result, _ = _clang([*arguments, "-w", "-emit-llvm-bc"], guarded, name)
+    result.stderr = checked.stderr + result.stderr
+    return result, paths
+
+
 def _with_plain_constraints(arguments: list[str], source: bytes, name: str) -> bytes:
     """Give the source with its includes in place, and "r" for each of PTX's register classes."""
-    whole = _clang([*arguments, "-E", "-frewrite-includes"], source, name)[0].stdout
+    whole = _clang([*_BASE, *arguments, "-E", "-frewrite-includes"], source, name)[0].stdout
     quoted_name = b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(name))
     named = re.sub(rb'"/proc/self/fd/\d+"', lambda _: quoted_name, whole)
     return _PTX_CONSTRAINT.sub(rb"\1r\2", named)
 
 
-def _clang(
-    arguments: list[str], text: bytes, name: str
-) -> tuple[subprocess.CompletedProcess[bytes], list[bytes]]:
+def _clang(arguments: list[str], text: bytes, name: str) -> _Run:
     """Run clang on files in memory, so that no folder need be writable. Also list its includes."""
     name = name.replace(";", "_")  # the separator of -remap-file
     name = f"./{name}" if name.startswith(("-", "@")) else name
