@@ -104,9 +104,10 @@ def compare_stream(
     if not (np.asarray(scratch if out is None else out)[::4099] == 1).all():
         raise click.ClickException(f"the result of '{name}' is wrong")
     rates = ", ".join(f"{stage} {x.nbytes / each / 1e9:.1f}" for stage, each in stages.items())
-    share = max(stages.values()) / seconds
     rates += f"; up and down at once {x.nbytes / both / 1e9:.1f}" if both else ""
-    click.echo(f"| {name} | {rates} | {x.nbytes / seconds / 1e9:.1f} | {share:.0%} |")
+    slowest = max(stages.values())
+    shares = f"{slowest / seconds:.0%} | {max(slowest, both) / seconds:.0%}"
+    click.echo(f"| {name} | {rates} | {x.nbytes / seconds / 1e9:.1f} | {shares} |")
 
 
 @click.command()
@@ -128,7 +129,8 @@ def main(device: str, peer: str | None, size: int, chunks: list[int], turns: int
     compare_rounds(found)
 
     x, out = np.ones((2, size << 18), np.float32)
-    click.echo("\n| ml.stream | stages alone, GB/s | stream, GB/s | of the slowest stage |")
+    shares = "of the slowest stage | with up and down as one stage"
+    click.echo(f"\n| ml.stream | stages alone, GB/s | stream, GB/s | {shares} |")
     with found[0] as chosen, tempfile.NamedTemporaryFile() as file:
         for chunk in chunks or [min(size, 64)]:
             if size % chunk:
@@ -143,6 +145,10 @@ def main(device: str, peer: str | None, size: int, chunks: list[int], turns: int
         x.tofile(file.name)
         mapped = functools.partial(np.memmap, file.name, np.float32, "r")
         compare_stream(chosen, f"file, {chunk} MiB", mapped, out, 0, chunk << 18)
+        if device == "gpu":
+            x, out = ml.pinned((2, len(x)), np.float32)
+            x[:] = 1
+            compare_stream(chosen, f"pinned, {chunk} MiB", lambda: x, out, 0, chunk << 18)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,9 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "core/context.h"
 #include "cuda/gpu.h"
@@ -12,6 +15,8 @@
 #define SLICE ((size_t)256 << 10)
 #define LARGEST_PIECE ((size_t)2 << 20)
 #define LEAST_SHARE (2 * SLICE) /* that pays for waking a thread */
+#define LEAST_UNCACHED ((size_t)32 << 20)
+#define LINE 64
 
 struct staging {
     char *pageable, *own, *ring;
@@ -32,6 +37,20 @@ static void let_go(struct staging *staging)
         free(staging);
 }
 
+/* Unlike memcpy of so small a piece, this does not read the target's lines before it fills them. */
+static void copy_past_cache(char *target, const char *source, size_t size)
+{
+    size_t at = 0;
+#ifdef __SSE2__
+    memcpy(target, source, at = SMALLER(size, -(uintptr_t)target % LINE));
+    for (; at + LINE <= size; at += LINE)
+        for (size_t part = at; part < at + LINE; part += sizeof(__m128i))
+            _mm_stream_si128((void *)(target + part), _mm_loadu_si128((void *)(source + part)));
+    _mm_sfence();
+#endif
+    memcpy(target + at, source + at, size - at);
+}
+
 static void copy_or_yield(struct staging *staging)
 {
     size_t at = staging->taken;
@@ -40,8 +59,13 @@ static void copy_or_yield(struct staging *staging)
     } else if (atomic_compare_exchange_strong(&staging->taken, &at, at + SLICE)) {
         char *pageable = staging->pageable + at;
         char *pinned = staging->ring + at % (RING * staging->piece);
-        memcpy(staging->uploads ? pinned : pageable, staging->uploads ? pageable : pinned,
-               SMALLER(SLICE, staging->size - at));
+        size_t size = SMALLER(SLICE, staging->size - at);
+        if (staging->uploads)
+            memcpy(pinned, pageable, size);
+        else if (staging->size < LEAST_UNCACHED)
+            memcpy(pageable, pinned, size);
+        else
+            copy_past_cache(pageable, pinned, size);
         staging->copied[at / staging->piece % RING] += SLICE;
     }
 }

@@ -79,6 +79,14 @@ def test_pageable_transfers_of_every_size_arrive(queue, advance, count):
     assert written.command_execution_status == COMPLETE
 
 
+@pytest.mark.parametrize(("skipped", "excess"), [(0, 0), (3, 5), (17, 70)])
+def test_large_download_fills_just_its_bytes_at_any_alignment(queue, skipped, excess):
+    values = np.resize(np.arange(1, 252, dtype=np.uint8), (32 << 20) + excess)
+    room = np.zeros(len(values) + 128, np.uint8)
+    cl.enqueue_copy(queue, room[skipped : skipped + len(values)], upload(queue, values))
+    assert np.array_equal(room, np.pad(values, (skipped, 128 - skipped)))
+
+
 @pytest.mark.parametrize("pinned", [False, True])
 def test_transfer_overtakes_an_unrelated_kernel(queue, advance, gate, pinned):
     busy, other = (upload(queue, np.full(64, n, np.uint32)) for n in (1, 2))

@@ -46,7 +46,8 @@ def test_chosen_groups_leave_room_for_lanes_along_rows_or_columns(queue, visit, 
     launch(queue, visit, size, visits, local)
     assert (visits == 1).all()
     assert local[0] >= 32
-    assert local[1] % 8 == 0
+    if queue.device.type & cl.device_type.CPU:  # A GPU's lanes always run along rows.
+        assert local[1] % 8 == 0
 
 
 def test_groups_need_not_be_uniform_in_opencl_c_3(queue):

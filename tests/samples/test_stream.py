@@ -120,6 +120,19 @@ def test_copying_from_a_reused_buffer_to_a_sink():
     assert file.getvalue() == b"".join(each.tobytes() for each in read())
 
 
+def test_copying_pinned_arrays():
+    x, out = ml.pinned((700_000, 2), np.int32), ml.pinned((700_000, 2), np.int32)[1:]
+    assert type(x) is np.ndarray and x.flags.writeable and x.dtype == np.int32
+    x[...] = expected = np.arange(x.size).reshape(x.shape)
+    ml.stream(copy, x[1:], out=out, chunk=300_000)
+    del x
+    ml.pinned((700_000, 2), np.int32).fill(0)  # would reuse the pages of `out`, if they were free
+    assert_array_equal(out, expected[1:])
+    assert ml.pinned((0, 3)).shape == (0, 3)
+    with pytest.raises(ValueError, match="negative"):
+        ml.pinned(-1)
+
+
 def test_copying_stops_at_an_exception():
     def step(x, y, start):
         copy(x, y)
@@ -164,4 +177,4 @@ def test_on_the_mock(tmp_path):
     subprocess.run(["cc", *options, root / "tests/cuda/mock_libcuda.c"], check=True)
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "copying and gpu"]
     environment = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}
-    assert "4 passed" in subprocess.check_output(command, env=environment, text=True)
+    assert "5 passed" in subprocess.check_output(command, env=environment, text=True)

@@ -1,5 +1,6 @@
 """Arrays that stay on a device, with NumPy's slicing and element-wise arithmetic."""
 
+import math
 import operator
 from collections.abc import Iterator
 from typing import Any, Self, TypeAlias, TypeVar
@@ -192,6 +193,15 @@ def empty(
     """Make an uninitialised array, by default on the current device."""
     extents = np.broadcast_shapes(shape)
     return DeviceArray._of(allocate(_chosen(device), extents, usable_dtype(dtype)))
+
+
+def pinned(
+    shape: ShapeLike, dtype: DTypeLike = float, device: Device | str | None = None
+) -> NDArray[Any]:
+    """Make an uninitialised NumPy array in locked pages, which a GPU copies at its bus's speed."""
+    extents, element = np.broadcast_shapes(shape), usable_dtype(dtype)
+    room = _chosen(device).allocate_pinned(math.prod(extents) * element.itemsize)
+    return np.ndarray(extents, element, room)
 
 
 def full(

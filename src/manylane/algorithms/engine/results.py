@@ -56,13 +56,8 @@ class Mailbox:
     def __init__(self, device: OpenCLDevice, dtype: DType) -> None:
         self.array, self._queue = allocate(device, (1,), dtype), device.queue
         self._waiter = device.waiter if device.is_own_cpu else None
-        self._bytes: Any = np.empty(dtype.itemsize, np.uint8)
-        if device.kind == "gpu":
-            # A copy to pinned memory is queued behind the kernel; others start only after it ends.
-            pinned = cl.Buffer(device.context, cl.mem_flags.ALLOC_HOST_PTR, dtype.itemsize)
-            access = cl.map_flags.READ | cl.map_flags.WRITE
-            enqueue_map: Any = cl.enqueue_map_buffer
-            self._bytes, _ = enqueue_map(self._queue, pinned, access, 0, dtype.itemsize, np.uint8)
+        # A GPU's copy to pinned memory is queued behind the kernel; others start after it ends.
+        self._bytes: Any = device.allocate_pinned(dtype.itemsize)
         self._host, self._is_record = self._bytes.view(dtype), dtype.kind == "V"
 
     def fetch(self) -> Any:

@@ -56,6 +56,10 @@ class Device:
         """Return a buffer of `size` bytes."""
         return np.zeros(size, np.uint8)
 
+    def allocate_pinned(self, size: int) -> Bytes:
+        """Return host memory that the device copies to and from as fast as it can."""
+        return np.empty(size, np.uint8)
+
     def wrap(self, host: Bytes) -> Any:
         """Return a buffer that uses the host's memory; the device must share it."""
         return host
@@ -117,9 +121,21 @@ class OpenCLDevice(Device):
         self.queue.finish()
 
     def allocate(self, size: int) -> cl.Buffer:
+        return self._buffer(size, cl.mem_flags.READ_WRITE)
+
+    def allocate_pinned(self, size: int) -> Bytes:
+        if self.shares_host_memory or not size:
+            return super().allocate_pinned(size)
+        enqueue_map: Any = cl.enqueue_map_buffer
+        buffer = self._buffer(size, cl.mem_flags.ALLOC_HOST_PTR)
+        access = cl.map_flags.READ | cl.map_flags.WRITE
+        mapped: Bytes = enqueue_map(self.queue, buffer, access, 0, size, np.uint8)[0]
+        return mapped
+
+    def _buffer(self, size: int, flags: int) -> cl.Buffer:
         if size > (most := self._largest_buffer):
             raise MemoryError(f"{size} bytes exceed the {most} that {self} allows in one array")
-        return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
+        return cl.Buffer(self.context, flags, size)
 
     def wrap(self, host: Bytes) -> cl.Buffer:
         access = cl.mem_flags.READ_WRITE if host.flags.writeable else cl.mem_flags.READ_ONLY

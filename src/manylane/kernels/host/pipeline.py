@@ -120,8 +120,8 @@ class Slot:
         """Return memory for the next view, which is the last chunk's unless that is too small."""
         key = len(self._views), on_host
         if self._kept.get(key, (-1,))[0] < size:
-            made = np.empty(size, np.uint8) if on_host else self._device.allocate(max(size, 1))
-            self._kept[key] = size, made
+            allocate = self._device.allocate_pinned if on_host else self._device.allocate
+            self._kept[key] = size, allocate(max(size, 1))
         return self._kept[key][1]
 
     def _view(self, host: NDArray[Any], must_copy: bool, writable: bool) -> tuple[Strided, bool]:
