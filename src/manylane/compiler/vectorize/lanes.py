@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ..ir import Instruction, Type, Value, constant, poison, types
-from ..ir.types import I1, I8, I32, I64, VOID
+from ..ir.types import I1, I32, I64, VOID
 from ..passes.pointers import ACCESSES, address_of, space_of
 from ..variant import Tier
 from .addresses import split_address
@@ -84,7 +84,8 @@ def fetcher(packets: Packets, value: Value, packet: int) -> Fetch:
 
 
 def _in_memory(type: Type) -> Type:
-    return I8 if type is I1 else type
+    """In memory, a vector of integers such as `i3` is packed bit to bit, and an array is not."""
+    return types.integer(8 * type.size) if isinstance(type, types.IntType) else type
 
 
 def spill(packets: Packets, vector: Value) -> Fetch:
