@@ -302,3 +302,28 @@ def test_library_call_on_vectors_beside_a_sub_group_collective():
         a[i] = __builtin_elementwise_exp2(a[i]) * sub_group_reduce_max(i < 64 ? 2 : 0); }"""
     a = DATA[:256].astype(np.float32)
     assert (agree(source, (64,), (64,), [a], options="-cl-std=CL3.0")[0] == 2 * np.exp2(a)).all()
+
+
+ODD_USES = {
+    "stragglers": "for (int k = 0; k < n; k++) t = t * v + (Odd)a[(k * n + i) & 511];",
+    "barrier": "s[l] = n; barrier(CLK_LOCAL_MEM_FENCE); t = v + (Odd)s[31 - l];",
+    "volatile": "if (n & 1) { b[i] = v; t = ((volatile global Odd *)b)[i]; }",
+    "private": "Odd own[4] = {v, v + v, 1, 2}; own[n & 3] += v; t = own[i & 3];",
+    "division": "t = v / ((Odd)(n * 77) | (Odd)1) + v % ((Odd)n | (Odd)2);",
+}
+
+
+@pytest.mark.parametrize("bits", [3, 24, 33])
+@pytest.mark.parametrize("use", ODD_USES)
+def test_integers_of_odd_widths(bits, use):
+    """LLVM makes these by itself, as when it narrows the operand of a `switch`."""
+    source = f"""typedef unsigned _BitInt({bits}) Odd;
+    kernel void k(global const int *a, global Odd *b, global long *out) {{
+        local int s[32];
+        int i = get_global_id(0), l = get_local_id(0), n = a[i];
+        Odd v = (Odd)(a[i + 1] * 0x9e3779b97l), t = 0;
+        {ODD_USES[use]}
+        out[i] = t; }}"""
+    arguments = [DATA, np.zeros(128, np.int64), np.zeros(128, np.int64)]
+    tiers = "best", "opposite", "narrow"
+    assert agree(source, (128,), (32,), arguments, tiers=tiers, targets=TARGETS)[2].any()
