@@ -525,3 +525,29 @@ def test_a_linear_variable_of_a_loop_that_teams_share(on_device):
 
     run(a := np.zeros(6))
     assert a.tolist() == [0, 1, 0, 2, 0, 3]
+
+
+@jit
+def extremes(a, rows):
+    least, greatest, ignoring = math.inf, -math.inf, math.inf
+    with omp("target teams loop reduction(min: least, ignoring) reduction(max: greatest)"):
+        for i in range(len(a)):
+            least, greatest = np.minimum(least, a[i]), np.maximum(greatest, a[i])
+            ignoring = min(ignoring, a[i])
+    with omp("target teams distribute"):
+        for row in range(2):
+            peak = 0.0
+            with omp("parallel for reduction(max: peak)"):
+                for i in range(len(a) // 2):
+                    peak = np.maximum(peak, a[2 * i + row])
+            rows[row] = peak
+    return least, greatest, ignoring
+
+
+@pytest.mark.parametrize("place", [0, 778, 4998])
+def test_min_and_max_pass_nan_on_if_the_loop_does(is_offloaded, place):
+    a, rows = np.arange(1.0, 5001), np.zeros(2)
+    assert extremes(a, rows) == (1, 5000, 1)
+    a[place] = math.nan
+    np.testing.assert_equal(extremes(a, rows), (math.nan, math.nan, np.nanmin(a)))
+    np.testing.assert_equal(rows, [math.nan, 5000])

@@ -20,6 +20,7 @@ from manylane.kernels.translate.translator import Translator
 from manylane.kernels.translate.values import static
 from manylane.omp.directives import Directive
 from manylane.omp.translate.atomics import read_atomic
+from manylane.omp.translate.reductions import greatest, least
 
 LARGEST_TEAM = 256
 
@@ -40,8 +41,11 @@ def combined(value: Any, combine: Callable[[Any, Any], Any]) -> Any:
     if not isinstance(value, (complex, np.complexfloating)):
         if combine is operator.add:
             return type(value)(group.sum(value))
-        if combine is min or combine is max:
-            return type(value)(group.min(value) if combine is min else group.max(value))
+        if combine is least or combine is greatest:
+            extreme = type(value)(group.min(value) if combine is least else group.max(value))
+            if isinstance(value, (float, np.floating)) and group.any(value != value):
+                return type(value)(np.nan)
+            return extreme
     scratch, rank = local_array(LARGEST_TEAM, type(value)), group.rank()
     scratch[rank], distance = value, 1
     while distance < group.size():

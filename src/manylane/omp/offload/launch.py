@@ -24,8 +24,8 @@ _UFUNCS: dict[str, np.ufunc] = {
     "&": np.bitwise_and,
     "|": np.bitwise_or,
     "^": np.bitwise_xor,
-    "min": np.fmin,
-    "max": np.fmax,
+    "min": np.minimum,
+    "max": np.maximum,
 }
 
 

@@ -27,18 +27,18 @@ def _either(first: Any, second: Any) -> bool:
     return bool(first) or bool(second)
 
 
-def _least(total: Any, part: Any) -> Any:
+def least(total: Any, part: Any) -> Any:
+    """Return the smaller value, or NaN if either is."""
     return part if part < total or part != part else total
 
 
-def _greatest(total: Any, part: Any) -> Any:
+def greatest(total: Any, part: Any) -> Any:
+    """Return the larger value, or NaN if either is."""
     return part if part > total or part != part else total
 
 
-# A partial result is NaN only if the loop passes NaN on, as `np.minimum` does.
-_PASSING_NAN = {"min": _least, "max": _greatest}
-
-# With each identity. Partial results of a subtraction are added, as OpenMP says.
+# With each identity. Partial results of a subtraction are added, as OpenMP says. One of `min` or
+# `max` is NaN only if the loop passes NaN on, as `np.minimum` does, so it is passed on again.
 OPERATORS: dict[str, tuple[Any, float]] = {
     **dict.fromkeys("+-", (operator.add, 0)),
     "*": (operator.mul, 1),
@@ -47,8 +47,8 @@ OPERATORS: dict[str, tuple[Any, float]] = {
     "^": (operator.xor, 0),
     **dict.fromkeys(("&&", "and"), (_both, 1)),
     **dict.fromkeys(("||", "or"), (_either, 0)),
-    "min": (min, math.inf),
-    "max": (max, -math.inf),
+    "min": (least, math.inf),
+    "max": (greatest, -math.inf),
 }
 
 
@@ -110,7 +110,7 @@ def find_reducer(t: HostTranslator, clause: Clause) -> Reducer:
         hint = spelling_hint(clause.kind, known, f"use {' '.join(known)}, or 'declare reduction'")
         clause.refuse(f"unknown reduction operator '{clause.kind}'", hint)
     function, start = OPERATORS[clause.kind]
-    return Reducer(static(_PASSING_NAN.get(clause.kind, function)), start)
+    return Reducer(static(function), start)
 
 
 def _declared(t: HostTranslator, use: Clause, directive: Directive) -> Reducer:
