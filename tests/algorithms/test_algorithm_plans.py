@@ -152,3 +152,13 @@ def test_threads_do_not_disturb_each_other(on_device, place):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(8))) == [{70001 * n * n} for n in range(8)]
+
+
+def test_values_that_are_given_in_arrays_are_read_each_time(place):
+    x, total, value = place(np.arange(4)), place(np.array(0)), place(np.array(0))
+    rows, row = place(np.zeros(2, [("at", "i8", 2)])), np.zeros(2, np.int64)
+    for turn in ROUNDS:
+        value[...] = row[...] = turn
+        assert int(alg.reduce(x, initial=total, out=total)) == 6 * (turn + 1)
+        assert_same(alg.inclusive_scan(x, initial=value), np.arange(4).cumsum() + turn)
+        assert (np.asarray(alg.fill(rows, (row,)))["at"] == turn).all()

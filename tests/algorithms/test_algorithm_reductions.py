@@ -59,11 +59,13 @@ def test_halves_are_summed_in_single_precision():
 
 def test_logical_reduction_gives_a_boolean():
     assert_same(alg.reduce([0.0, 0.5], np.logical_or), np.True_)
+    assert_same(alg.reduce([0.0, 0.0], np.logical_or, 0), np.False_)
 
 
 def test_initial_comes_first_and_can_widen():
     assert alg.reduce([1, 2, 3], lambda a, b: a, 7) == 7
-    assert_same(alg.reduce([1, 2, 3], initial=0.5), np.float64(6.5))
+    for half in 0.5, np.array(0.5), ml.full((), 0.5):
+        assert_same(alg.reduce([1, 2, 3], initial=half), np.float64(6.5))
 
 
 def test_empty_input_gives_the_identity_or_initial():

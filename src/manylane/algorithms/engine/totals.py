@@ -7,7 +7,8 @@ import numpy as np
 from manylane.algorithms.engine.call import Call
 from manylane.algorithms.engine.dtypes import BOOL
 from manylane.algorithms.engine.operators import LOGICAL, Operator, always, commutative_ufunc
-from manylane.kernels.host.memory import usable_dtype
+from manylane.algorithms.engine.plans import recording
+from manylane.kernels.host.memory import Strided, usable_dtype
 from manylane.kernels.translate.types import INT64, DType
 
 _ARITHMETIC = (np.add, np.multiply)
@@ -29,12 +30,8 @@ def total_dtype(
         dtype = np.dtype(np.uint64) if element.kind == "u" else INT64
     else:
         dtype = element
-    if (
-        wanted is None
-        and not dtype.names
-        and isinstance(initial, int | float | complex | np.number)
-    ):
-        dtype = np.result_type(dtype, initial)
+    if wanted is None and ufunc not in LOGICAL and not dtype.names:
+        dtype = _widened_for(initial, dtype)
     result = call.result_dtype(combine, dtype, dtype)
     if len({len(each.names or ()) for each in (element, dtype, result)}) > 1:
         raise TypeError(f"'op' must combine two {element} into a {dtype}, but returns {result}")
@@ -42,6 +39,14 @@ def total_dtype(
         return dtype
     dtype = np.promote_types(dtype, result)
     call.result_dtype(combine, dtype, dtype)
+    return dtype
+
+
+def _widened_for(initial: Any, dtype: DType) -> DType:
+    if isinstance(initial, int | float | complex):
+        return np.result_type(dtype, initial)
+    if isinstance(initial, np.number | np.ndarray | Strided) and initial.dtype.kind in "iufc":
+        return np.promote_types(dtype, initial.dtype)
     return dtype
 
 
@@ -53,6 +58,8 @@ def working_dtype(dtype: DType, combine: Operator) -> DType:
 
 def as_element(value: Any, dtype: DType, name: str) -> Any:
     """Convert one of the user's values to a NumPy scalar."""
+    if _has_array(value) and (notes := recording()):
+        notes.abandon()  # A plan's key has an array's layout, but not its contents.
     try:
         array = np.array(value, dtype)
     except OverflowError:
@@ -62,6 +69,12 @@ def as_element(value: Any, dtype: DType, name: str) -> Any:
     if array.shape:
         raise TypeError(f"'{name}' must be one {dtype}, not {value!r}")
     return array[()]
+
+
+def _has_array(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_has_array, value))
+    return isinstance(value, np.ndarray | Strided)
 
 
 def identity_of(combine: Operator, dtype: DType) -> Any:
