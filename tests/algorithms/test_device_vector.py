@@ -1,5 +1,7 @@
 """The resizable device array."""
 
+import copy
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -46,3 +48,27 @@ def test_read_only_vector_is_written_by_the_host_alone():
     assert alg.reduce(vector) == 20
     with pytest.raises(ValueError, match="read-only"):
         alg.fill(vector, 0)
+
+
+def test_lazy_input_keeps_the_memory_that_it_was_made_of():
+    vector = alg.DeviceVector([1, 2, 3, 4], np.int32)
+    negated = alg.mapped(vector, np.negative)
+    vector.clear()
+    vector.shrink_to_fit()
+    assert list(alg.copy(negated)) == [-1, -2, -3, -4]
+
+
+def test_elements_may_come_from_iterators():
+    vector = alg.DeviceVector((n * n for n in range(3)), np.int32)
+    vector.extend(map(abs, [-7]))
+    assert list(vector) == [0, 1, 4, 7]
+
+
+def test_flags_are_checked_and_kept():
+    read_only = cl.mem_flags.READ_ONLY
+    with pytest.raises(ValueError, match="READ_WRITE or READ_ONLY"):
+        alg.DeviceVector(1, flags=cl.mem_flags.READ_WRITE | read_only)
+    vector = copy.deepcopy(alg.DeviceVector([1, 2], flags=read_only))
+    assert vector.flags == read_only
+    vector.fill(3)
+    assert list(vector) == [3, 3]

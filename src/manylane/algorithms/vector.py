@@ -1,13 +1,14 @@
 """A device array that can change its length."""
 
 import contextlib
+import functools
 import operator
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from manylane.kernels.arrays import DeviceArray
 from manylane.kernels.host import devices
@@ -15,6 +16,7 @@ from manylane.kernels.host.devices import Device, OpenCLDevice
 from manylane.kernels.host.interop import borrow
 from manylane.kernels.host.memory import Memory, Strided, in_order, usable_dtype
 
+_KERNEL_ACCESS = 0, cl.mem_flags.READ_WRITE, cl.mem_flags.READ_ONLY
 _ACCESS = {
     "r": cl.map_flags.READ,
     "w": cl.map_flags.WRITE_INVALIDATE_REGION,
@@ -36,9 +38,7 @@ class DeviceVector(DeviceArray):
         device: Device | str | None = None,
         flags: int = cl.mem_flags.READ_WRITE,
     ) -> None:
-        if flags & ~(
-            cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags.ALLOC_HOST_PTR
-        ):
+        if flags & ~cl.mem_flags.ALLOC_HOST_PTR not in _KERNEL_ACCESS:
             raise ValueError("a vector's flags may be READ_WRITE or READ_ONLY, and ALLOC_HOST_PTR")
         is_length = isinstance(contents, int | np.integer)
         elements = _sequence(np.empty(0) if is_length else contents, dtype)
@@ -67,7 +67,7 @@ class DeviceVector(DeviceArray):
         return f"DeviceVector(length={self.size}, dtype={self.dtype}, device={self.device})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return DeviceVector, (self.get(),)
+        return functools.partial(DeviceVector, flags=self.flags), (self.get(),)
 
     def __setitem__(self, index: Any, values: Any) -> None:
         if self.writable:
@@ -75,6 +75,12 @@ class DeviceVector(DeviceArray):
             return
         with self.mapped() as host:
             host[index] = values
+
+    def set(self, values: ArrayLike | Strided) -> None:
+        """Overwrite the elements, which the host may do even in read-only memory."""
+        self[...] = values
+
+    fill = set
 
     @property
     def capacity(self) -> int:
@@ -106,7 +112,7 @@ class DeviceVector(DeviceArray):
         self.resize(self.size + 1, value)
 
     def extend(self, values: Any) -> None:
-        """Add the elements of an array or list at the end."""
+        """Add the elements of an array, list or iterator at the end."""
         elements = _sequence(values, self.dtype)
         self._grow(elements.size, self._of(self) if elements is self else elements)
 
@@ -183,6 +189,8 @@ def _length(given: Any) -> int:
 
 def _sequence(values: Any, dtype: DTypeLike | None) -> Any:
     found = borrow(values)
+    if found is None and isinstance(values, Iterator):
+        values = list(values)
     elements = np.asarray(values, dtype) if found is None else found
     if elements.ndim != 1:
         raise ValueError(f"a vector's elements must have one axis, not the shape {elements.shape}")

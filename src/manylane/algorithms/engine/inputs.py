@@ -16,6 +16,7 @@ from manylane.algorithms.engine.operators import (
     bound,
     composed,
 )
+from manylane.algorithms.vector import DeviceVector
 from manylane.kernels.host.arguments import Bundle, Constant
 from manylane.kernels.host.interop import borrow
 from manylane.kernels.host.memory import Shape, Strided, usable_dtype
@@ -33,7 +34,8 @@ class Lazy:
     @classmethod
     def of(cls, array: Any) -> "Lazy":
         """Describe a host or device array."""
-        flat = flattened(array)
+        # A vector may change its length and its memory before it is read, which a view does not.
+        flat = flattened(array[:] if isinstance(array, DeviceVector) else array)
         return cls(array.shape, bound(_read, flat), flat)
 
     @property
@@ -113,6 +115,11 @@ def as_input(given: Any, name: str) -> Lazy:
         array = np.asarray(given)
     usable_dtype(array.dtype, f"'{name}'")
     return Lazy.of(array)
+
+
+def is_one_value(given: Any) -> bool:
+    """Tell whether something is a number or a record, rather than an input."""
+    return isinstance(given, int | float | complex | np.generic)
 
 
 def as_sequence(given: Any, name: str) -> Lazy:
