@@ -139,3 +139,21 @@ def test_many_narrow_keys_sort_into_any_alignment(random, dtype):
     space = np.zeros(len(keys) + 8, dtype)
     alg.sort(keys, out=space[3:-5])
     assert_same(space, np.pad(np.sort(keys, kind="stable" if "f" in dtype else None), (3, 5)))
+
+
+@pytest.mark.parametrize("place", [np.array, ml.to_device])
+def test_one_needle_has_one_position(place):
+    haystack = np.float32([0, 0.1, 0.1, 1])
+    for needle in 0.1, np.float32(0.1), 7:
+        found = alg.searchsorted(place(haystack), needle, "right")
+        assert_same(found, np.searchsorted(haystack, needle, "right"))
+
+
+@pytest.mark.parametrize("place", [np.array, ml.to_device])
+def test_sorted_keys_and_values_may_interleave_but_not_overlap(place):
+    space = place(np.zeros(6, np.int64))
+    with pytest.raises(ValueError, match="do not overlap"):
+        alg.sort_by_key([3, 1, 2], [4, 5, 6], out=(space[:3], space[2:5]))
+    assert not np.asarray(space).any()
+    alg.sort_by_key([3, 1, 2], [4, 5, 6], out=(space[::2], space[1::2]))
+    assert list(space) == [1, 5, 2, 6, 3, 4]

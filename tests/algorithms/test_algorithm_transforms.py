@@ -168,6 +168,10 @@ def test_gather_and_scatter_are_numpys_indexing(random):
     assert_same(alg.scatter(values, indices, values), expected)
 
 
+def test_scatter_of_one_value():
+    assert alg.scatter(7, [0, -1], np.zeros(3, np.uint8)).tolist() == [7, 0, 7]
+
+
 def test_exception_in_an_operator_reaches_the_caller():
     def root(value):
         if value < 0:

@@ -3,9 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from manylane.algorithms.engine.call import Call
 from manylane.algorithms.engine.dtypes import index_dtype
-from manylane.algorithms.engine.inputs import Lazy, as_input, as_sequence, common_shape
+from manylane.algorithms.engine.inputs import (
+    Lazy,
+    as_input,
+    as_sequence,
+    common_shape,
+    is_one_value,
+)
 from manylane.algorithms.engine.operators import (
     IDENTITY,
     Operator,
@@ -22,7 +30,8 @@ from manylane.algorithms.sorts.columns import Columns, as_bits, has_plain_bits, 
 from manylane.algorithms.sorts.merge import merge_sort
 from manylane.algorithms.sorts.onesweep import onesweep_sort
 from manylane.kernels.host.arguments import Constant
-from manylane.kernels.host.memory import Strided
+from manylane.kernels.host.interop import borrow
+from manylane.kernels.host.memory import Strided, view_at
 from manylane.kernels.translate.types import INT64, DType
 
 
@@ -65,12 +74,25 @@ def sort_by_key(
     """Return the keys in order, and the values moved along with them. `out` is a pair."""
     if out is not None and not (isinstance(out, tuple) and len(out) == 2):
         raise TypeError("'out' must be a pair of arrays: one for the keys, and one for the values")
-    if out is not None and out[0] is out[1] is not None:
-        raise ValueError("'out' must be two different arrays")
+    if out is not None and (out[0] is out[1] is not None or _share_bytes(*map(borrow, out))):
+        raise ValueError("'out' must be two different arrays, which do not overlap")
     inputs = as_sequence(keys, "keys"), as_sequence(values, "values")
     common_shape(*inputs)
     sorted_keys, sorted_values = _sort(*inputs, less, reverse, out or (None, None), keeps_keys=True)
     return sorted_keys, sorted_values
+
+
+def _share_bytes(first: Any, second: Any) -> bool:
+    """Tell whether two host or device arrays overlap, which two fields of one do not."""
+    if isinstance(first, Strided) and isinstance(second, Strided):
+        if first.memory.buffer is not second.memory.buffer:
+            return False
+        first, second = (
+            view_at(1 + each.offset, each.shape, each.strides, each.dtype, None, False)
+            for each in (first, second)
+        )
+    are_arrays = isinstance(first, np.ndarray) and isinstance(second, np.ndarray)
+    return are_arrays and bool(np.shares_memory(first, second))
 
 
 @planned
@@ -101,6 +123,10 @@ def searchsorted(
     """Return where each needle belongs in a sorted sequence: left or right of any equal to it."""
     if side not in ("left", "right"):
         raise ValueError(f"'side' must be 'left' or 'right', not {side!r}")
+    if is_one_value(needles):
+        return searchsorted(
+            haystack, np.array([needles]), side, key=key, less=less, reverse=reverse
+        )[0]
     inputs = [as_sequence(haystack, "haystack"), as_input(needles, "needles")]
     if key is not None:
         inputs = [each.through(as_operator(key, "key")) for each in inputs]

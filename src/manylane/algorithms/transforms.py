@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from manylane.algorithms.engine.call import Call
+from manylane.algorithms.engine.call import Call, writable
 from manylane.algorithms.engine.inputs import (
     Lazy,
     as_input,
     as_sequence,
     common_shape,
+    is_one_value,
     mapped,
     writer,
 )
@@ -63,8 +64,16 @@ def gather(values: Any, indices: Any, *, out: Any = None) -> Any:
 
 
 def scatter(values: Any, indices: Any, out: Any) -> Any:
-    """Do `out[indices] = values`, and return `out`. Indices should not repeat."""
-    inputs = as_input(values, "values"), _as_indices(indices)
+    """Do `out[indices] = values`, and return `out`. Indices should not repeat.
+
+    `values` may be one number or record, for all the indices.
+    """
+    indices = _as_indices(indices)
+    if is_one_value(values):
+        # As in NumPy's assignment, the value takes the output's dtype.
+        dtype = writable(out).dtype
+        values = Lazy(indices.shape, always(as_element(values, dtype, "values")))
+    inputs = as_input(values, "values"), indices
     common_shape(*inputs)
     with Call(*inputs, outs=(out,)) as call:
         target, (dtype, _) = call.required_target(), map(call.dtype_of, call.operands)

@@ -63,7 +63,7 @@ class Call:
     def __init__(self, *operands: Any, outs: tuple[Any, ...] = ()) -> None:
         self._given = outs
         parts = {f"input {at}": _parts_of(each) for at, each in enumerate(operands, 1)}
-        targets = {f"out {at}": _writable(n) for at, n in enumerate(outs, 1) if n is not None}
+        targets = {f"out {at}": writable(n) for at, n in enumerate(outs, 1) if n is not None}
         device = choose_device(parts | targets)
         if not isinstance(device, OpenCLDevice):
             raise RuntimeError("the plain-Python device cannot run the algorithms: choose another")
@@ -318,7 +318,8 @@ def _arrays_in(parts: dict[str, Any]) -> list[Any]:
     return [each for each in leaves_of(parts.values()) if isinstance(each, _ARRAYS)]
 
 
-def _writable(out: Any) -> Any:
+def writable(out: Any) -> Any:
+    """View one of the user's outputs as a host or device array, having checked it."""
     array = borrow(out)
     if array is None:
         raise TypeError(f"the output must be an array, not {type(out).__name__}")
