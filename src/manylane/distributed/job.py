@@ -40,6 +40,7 @@ class Step(enum.IntEnum):
 
     EXIT = enum.auto()
     REDUCE = enum.auto()
+    COUNT = enum.auto()
     SCAN = enum.auto()
     SORT = enum.auto()
     REDISTRIBUTE = enum.auto()

@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 from manylane import algorithms
 from manylane.algorithms.engine.call import Call
 from manylane.algorithms.engine.inputs import Lazy, as_input
-from manylane.algorithms.engine.operators import OperatorLike
+from manylane.algorithms.engine.operators import OperatorLike, as_combiner
+from manylane.algorithms.engine.totals import identity_of, total_dtype, working_dtype
 from manylane.distributed.job import Step, rank, share
 from manylane.kernels.host.interop import borrow
 
@@ -25,9 +26,11 @@ def reduce(
     """Return the total of all the ranks' elements, on every rank."""
     values = as_input(values, "values")
     nothing = _none_of(values)
-    if initial is not None:
-        dtype = algorithms.reduce(nothing, op, initial, dtype=dtype).dtype
-    totals = _totals(Step.REDUCE, values, op, nothing, dtype=dtype, commutative=commutative)
+    call = Call(values, as_combiner(op))
+    combine = call.operands[1]
+    dtype = total_dtype(call, nothing.dtype, combine, initial, dtype, widens=True)
+    working = working_dtype(dtype, combine)
+    totals = _totals(Step.REDUCE, values, op, nothing, dtype=working, commutative=commutative)
     return algorithms.reduce(np.concatenate(totals or [nothing]), op, initial, dtype=dtype)
 
 
@@ -44,7 +47,7 @@ def transform_reduce(
 
 def count_if(values: Any, predicate: OperatorLike) -> int:
     """Return for how many of all the ranks' elements a predicate holds, on every rank."""
-    return sum(share(Step.REDUCE, algorithms.count_if(values, predicate), dtype=None))
+    return sum(share(Step.COUNT, algorithms.count_if(values, predicate)))
 
 
 def inclusive_scan(
@@ -73,8 +76,11 @@ def _scan(
     nothing = _none_of(values)
     like_out = None if target is None or dtype is not None else np.empty(0, target.dtype)
     dtype = scan(nothing, op, initial, dtype=dtype, out=like_out).dtype
-    if earlier := _totals(Step.SCAN, values, op, nothing, before=rank, dtype=dtype):
-        initial = algorithms.reduce(np.concatenate(earlier), op, initial, dtype=dtype)
+    working = working_dtype(dtype, combine := as_combiner(op))
+    if initial is None and scan is algorithms.exclusive_scan:
+        initial = identity_of(combine, working)
+    if earlier := _totals(Step.SCAN, values, op, nothing, before=rank, dtype=working):
+        initial = algorithms.reduce(np.concatenate(earlier), op, initial, dtype=working)
     return scan(values, op, initial, dtype=dtype, out=out)
 
 
