@@ -1,11 +1,14 @@
 """What the ranks run: `mpiexec -n N python rank_programs.py NAME`. Each checks its own part."""
 
+import contextlib
 import itertools
 import json
 import os
 import sys
+import time
 
 import numpy as np
+import pytest
 
 import manylane as ml
 from manylane import algorithms as alg
@@ -54,6 +57,20 @@ def floats():
     assert np.isnan(dist.reduce(part_of(whole), max))
 
 
+def partial_totals():
+    halves = np.float16([60000, 60000, -60000, -60000, 2048, 1, 1, 0])
+    for whole in halves[:4], halves[4:]:
+        own = np.split(whole, dist.size)[dist.rank]
+        assert dist.reduce(own).tobytes() == whole.sum().tobytes()
+        with np.errstate(over="ignore"):
+            sums = np.split(whole.cumsum(dtype=np.float32).astype(np.float16), dist.size)
+        np.testing.assert_array_equal(dist.inclusive_scan(own), sums[dist.rank], strict=True)
+    assert dist.exclusive_scan([-4], np.gcd).tolist() == [4 if dist.rank else 0]
+    padded = np.ones(2, {"names": ["n", "x"], "formats": ["i1", "f8"], "offsets": [0, 8]})
+    total = dist.reduce(padded, lambda a, b: (a["n"] + b["n"], a["x"] + b["x"]))
+    assert (total.dtype, total.item()) == (padded.dtype, (2 * dist.size, 2 * dist.size))
+
+
 def halos():
     cases = [
         ((17,), (2,), (True,)),
@@ -92,7 +109,27 @@ def stencil():
     np.testing.assert_array_equal(grids[0].gather(), whole)
 
 
+def windows():
+    grid = dist.array((8, 8), halo=1)
+    assert grid.window(np.s_[1:-1, 1:-1]).shape == grid.local.shape
+    for region in np.s_[:, 1:2], np.s_[1:2, 0:2], np.s_[1:3:2, 1:2]:
+        with pytest.raises(ValueError, match="within the interior"):
+            grid.window(region)
+
+
+def caught_exception():
+    """Rank 1's messages come late, when rank 0 might have put their memory to another use."""
+    grid = dist.array((400, 400), halo=1, fill=1)
+    time.sleep(dist.rank / 2)
+    with contextlib.suppress(ZeroDivisionError):
+        grid.exchange(lambda: 1 / 0)
+    others = [np.zeros(400) for _ in range(1000)]
+    grid.exchange()
+    assert not np.any(others)
+
+
 def grids():
+    windows()
     halos()
     stencil()
 
@@ -131,6 +168,10 @@ def early_exit():
 
 def disagreement():
     dist.array(8 + dist.rank)
+
+
+def other_call():
+    dist.count_if([1.0], bool) if dist.rank else dist.reduce([1.0])
 
 
 if __name__ == "__main__":

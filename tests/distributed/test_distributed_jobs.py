@@ -29,7 +29,15 @@ def run(ranks, name, kind="cpu"):
 
 
 @pytest.mark.parametrize(
-    ("ranks", "name"), [(3, "algorithms"), (4, "floats"), (2, "grids"), (4, "grids")]
+    ("ranks", "name"),
+    [
+        (3, "algorithms"),
+        (4, "floats"),
+        (2, "grids"),
+        (4, "grids"),
+        (2, "partial_totals"),
+        (2, "caught_exception"),
+    ],
 )
 def test_results_are_those_of_one_rank(device, ranks, name):
     import manylane as ml
@@ -56,6 +64,7 @@ def test_shares_of_larger_nodes():
     [
         ("exception", ["rank 1 of 2 failed", "KeyError: 'only here'"]),
         ("early_exit", ["leaving early", "'exit'", "'exchange'"]),
+        ("other_call", ["'count'", "'reduce'"]),
         ("disagreement", ["the shape is (8,) on rank 0, but (9,) on rank 1"]),
     ],
 )

@@ -73,6 +73,19 @@ class Block:
                 slabs.append((*core[:axis], side, *interior[axis + 1 :]))
         return [each for each in slabs if all(shape_of(each))]
 
+    def resolved(self, given: Region | slice) -> Region:
+        """Spell out the ends of some slices, having checked that they keep out of the halo."""
+        slices = given if isinstance(given, tuple) else (given,)
+        if len(slices) != len(self.halo) or not all(isinstance(each, slice) for each in slices):
+            raise TypeError(f"a region has a slice for each of {len(self.halo)} axes, not {given}")
+        region = []
+        for each, (n, width) in zip(slices, self._axes, strict=True):
+            start, stop, step = each.indices(n + 2 * width)
+            if step != 1 or not width <= start <= stop <= width + n:
+                raise ValueError(f"{given} is no box within the interior, {self.interior}")
+            region.append(slice(start, stop))
+        return tuple(region)
+
     def widened(self, region: Region) -> Region:
         """Return a region with a margin of the halo's width."""
         axes = zip(region, self.halo, strict=True)

@@ -17,6 +17,9 @@ from manylane.kernels.arrays import DeviceArray, empty, full
 
 _MOST_AXES = 3
 
+_unfinished: list[object] = []
+"""The requests of exchanges that an exception has ended. MPI may still use their memory."""
+
 
 @dataclass(frozen=True)
 class _Link:
@@ -60,9 +63,9 @@ class Grid:
     def __repr__(self) -> str:
         return f"Grid(shape={self.shape}, dtype={self.dtype}, blocks={self._block.counts})"
 
-    def window(self, region: Region) -> DeviceArray:
+    def window(self, region: Region | slice) -> DeviceArray:
         """View a region of `local` with the margin that a stencil reads around it."""
-        view: DeviceArray = self.local[self._block.widened(region)]
+        view: DeviceArray = self.local[self._block.widened(self._block.resolved(region))]
         return view
 
     def set(self, whole: ArrayLike) -> None:
@@ -92,10 +95,14 @@ class Grid:
             opposite = tuple(-step for step in link.direction)
             requests.append(world.Irecv(received, link.rank, _tag(opposite)))
             requests.append(world.Isend(sent, link.rank, _tag(link.direction)))
-        if meanwhile:
-            meanwhile()
-        confirm()
-        MPI.Request.Waitall(requests)
+        try:
+            if meanwhile:
+                meanwhile()
+            confirm()
+            MPI.Request.Waitall(requests)
+        except BaseException:
+            _unfinished.append((confirm, requests))
+            raise
         self._parcel.set(incoming)
         for link in self._links:
             link.halo.set(link.packed)
