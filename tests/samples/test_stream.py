@@ -1,5 +1,6 @@
 """`ml.stream`. Its last tests launch no kernel, so they run on the mock of CUDA too."""
 
+import array
 import io
 import os
 import re
@@ -73,6 +74,19 @@ def test_reduction_on_the_device():
     assert int(total) == VALUES.sum()
 
 
+@pytest.mark.parametrize("numbers", [range(5), array.array("q", range(5))])
+def test_any_sequence_of_numbers_is_an_array(numbers):
+    out = np.zeros(5, np.int64)
+    ml.stream(copy, numbers, out=out, chunk=2)
+    assert out.tolist() == [0, 1, 2, 3, 4]
+
+
+def test_a_sinks_rows_may_be_given_by_their_length():
+    file = io.BytesIO()
+    ml.stream(copy, VALUES.reshape(-1, 4), out=ml.Sink(file.write, np.int32, 4))
+    assert file.getvalue() == VALUES.tobytes()
+
+
 def test_plain_python():
     out = np.zeros(10, np.int32)
     ml.stream(scale, VALUES[:10], out=out, args=[2], chunk=3, device="python")
@@ -91,9 +105,14 @@ def test_mistakes_are_refused_before_anything_is_written():
         (TypeError, "args=", [data, 3], {}),
         (TypeError, "host arrays", [ml.empty(4)], {}),
         (TypeError, "ml.Sink", [data], {"out": print}),
+        (TypeError, "must be a function", [data], {"out": (data, ml.Sink(io.BytesIO(), "i4"))}),
+        (TypeError, "np.memmap", ["data.bin"], {}),
+        (TypeError, "args takes a list", [data], {"args": 2}),
     ]:
         with pytest.raises(error, match=match):
             ml.stream(copy, *inputs, **options)
+    with pytest.raises(TypeError, match="step must be a kernel"):
+        ml.stream(VALUES, VALUES, out=data)
     with pytest.raises(ValueError, match="writes to 'y', which is read-only"):
         ml.stream(scale, data, data, args=[2])
     with pytest.raises(TypeError, match="returned a new array"):
@@ -167,6 +186,14 @@ def test_copying_a_file_in_bounded_memory(tmp_path):
     ml.stream(copy, data, out=ml.Sink(note, np.int32, data.shape[1:]), chunk=2)
     assert marks == list(range(rows))
     assert peak - before < 150 << 20
+
+
+def test_a_column_of_a_file_passes_in_bounded_memory(tmp_path):
+    data = np.memmap(tmp_path / "data", np.int32, "w+", shape=(1 << 15, 1024))
+    sizes = []
+    sink = ml.Sink(lambda _: sizes.append(resident_bytes()), np.int32)
+    ml.stream(copy, data[::-1, 5], out=sink, chunk=512)
+    assert max(sizes) - sizes[0] < data.nbytes // 2
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="no C compiler")

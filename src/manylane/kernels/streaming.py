@@ -3,6 +3,7 @@
 import itertools
 import math
 import operator
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -58,8 +59,10 @@ def stream(
     - `out` is a NumPy array or a `Sink`, or several.
     - `chunk` is the most rows in a chunk, and `depth` the most chunks under way at once.
     """
-    if not callable(step) and not hasattr(step, "__getitem__"):
+    if _is_array(step) or not (callable(step) or hasattr(step, "__getitem__")):
         raise TypeError(f"the step must be a kernel or a function, not {type(step).__name__}")
+    if not isinstance(args, Iterable):
+        raise TypeError(f"args takes a list of the further arguments, not {type(args).__name__}")
     for name, value in ("chunk", 1 if chunk is None else chunk), ("depth", depth):
         if operator.index(value) < 1:
             raise ValueError(f"{name} must be at least 1, not {value}")
@@ -102,14 +105,16 @@ def stream(
 
 def _is_array(value: object) -> bool:
     """Tell arrays, and lists of numbers, from iterables of chunks."""
-    if isinstance(value, list | tuple):
-        return bool(value) and np.isscalar(value[0])
-    return hasattr(value, "__array__") or isinstance(value, bytes | bytearray | memoryview)
+    if hasattr(value, "__array__") or isinstance(value, bytes | bytearray | memoryview):
+        return True
+    return isinstance(value, Sequence) and bool(value) and np.isscalar(value[0])
 
 
 def _host_array(value: Any) -> NDArray[Any]:
     if isinstance(value, Strided | np.ma.MaskedArray):
         raise TypeError(f"only plain host arrays can be streamed, not a {type(value).__name__}")
+    if isinstance(value, str | os.PathLike):
+        raise TypeError(f"to stream the file {value}, open it with np.memmap")
     array = np.asanyarray(memoryview(value) if isinstance(value, bytes) else value)
     if not array.ndim:
         raise TypeError(f"{value!r} has no rows to stream; constants go in args=")
@@ -119,8 +124,10 @@ def _host_array(value: Any) -> NDArray[Any]:
 
 def _output(value: Any) -> Output:
     if isinstance(value, Sink):
-        usable_dtype(value.dtype, "the sink")
-        return value
+        if not callable(value.write):
+            raise TypeError(f"a sink's write must be a function, not {type(value.write).__name__}")
+        dtype = usable_dtype(value.dtype, "the sink")
+        return Sink(value.write, dtype, np.broadcast_shapes(value.shape))
     if not isinstance(value, np.ndarray):
         raise TypeError(f"out takes NumPy arrays and ml.Sink, not {type(value).__name__}")
     if not value.flags.writeable:

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from manylane.kernels.host.devices import Bytes, Device, OpenCLDevice
 from manylane.kernels.host.interrupts import Waiter
-from manylane.kernels.host.memory import Memory, Strided, address_of, dense_strides
+from manylane.kernels.host.memory import Memory, Strided, address_of, dense_strides, reach
 from manylane.kernels.host.staging import is_addressable
 
 _BRIEF_SECONDS = 0.02
@@ -30,16 +30,20 @@ def _bytes(host: NDArray[Any]) -> Bytes:
 
 def _drop_pages(host: NDArray[Any]) -> None:
     """Unmap a finished chunk of an `np.memmap`. The file's cache keeps what was written."""
-    if not isinstance(host, np.memmap) or host.mode == "c" or not host.flags.c_contiguous:
+    if not isinstance(host, np.memmap) or host.mode == "c":
         return
+    steps = [abs(step) for step, n in zip(host.strides, host.shape, strict=True) if n > 1]
+    if steps and max(steps) > abs(host.strides[0]):
+        return  # Later chunks lie between this one's elements.
     mapping: Any = host
     while isinstance(mapping, np.ndarray):
         mapping = mapping.base
     if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        start = address_of(host) - address_of(np.frombuffer(mapping, np.uint8))
+        low, high = reach(host.shape, host.strides, host.itemsize)
+        start = address_of(host) + low - address_of(np.frombuffer(mapping, np.uint8))
         skipped = start % mmap.PAGESIZE
         with contextlib.suppress(OSError):  # the pages may be locked
-            mapping.madvise(mmap.MADV_DONTNEED, start - skipped, host.nbytes + skipped)
+            mapping.madvise(mmap.MADV_DONTNEED, start - skipped, high - low + skipped)
 
 
 class Slot:
