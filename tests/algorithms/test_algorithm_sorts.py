@@ -157,3 +157,17 @@ def test_sorted_keys_and_values_may_interleave_but_not_overlap(place):
     assert not np.asarray(space).any()
     alg.sort_by_key([3, 1, 2], [4, 5, 6], out=(space[::2], space[1::2]))
     assert list(space) == [1, 5, 2, 6, 3, 4]
+
+
+@pytest.mark.parametrize("dtype", ["u2", "i4", "f4", "i8"])
+@pytest.mark.parametrize("crowd", [1, 8, 15, 22, 200])
+def test_even_keys_with_a_crowd_among_them(random, dtype, crowd):
+    """On the CPU, a crowd fills one pile: within its network, beyond that, or past its end."""
+    for length in 256, 2999, 1 << 15:
+        keys = (np.arange(length) * (60_000 // length) + 1024).astype(dtype)
+        if dtype == "i8":  # Their tickets cannot tell such neighbours apart.
+            keys = keys << 45 | random.integers(0, 4, length)
+        keys[-crowd:] = keys[length // 3] ^ random.integers(0, 2, crowd) if dtype != "f4" else 1100
+        random.shuffle(keys)
+        assert_same(alg.sort(keys), np.sort(keys))
+        assert_same(alg.argsort(keys), np.argsort(keys, kind="stable"))

@@ -27,6 +27,8 @@ _MOST_BUCKETS, _SMALLEST_BUCKET, _LARGEST_BUCKET = 1024, 1 << 13, 1 << 20
 _TRAY_BYTES = 256
 _SHARES = 4  # For each core, so that a slow one holds the others up less.
 _MOST_SPLITS = 8
+_MOST_DEALT = 1 << 15
+_ROOM_FOR_A_KEY = 16  # Words: one in the order, under five in the piles, and eight past them.
 
 
 class _Range(NamedTuple):
@@ -149,15 +151,18 @@ class _Sorter:
         else:
             buckets, largest, table = len(bounds), int(bounds[:, 1].max()), self._uploaded(bounds)
         workers = max(min(self._cores, buckets), 1)
+        room_size = min(largest, _MOST_DEALT) * _ROOM_FOR_A_KEY
         self._launch(
-            "digits buckets",
+            "digits networks buckets",
             workers,
             columns,
-            {"SATURATES": False},
+            {"SATURATES": False, "MOST_DEALT": _MOST_DEALT},
             claimed=call.zeros(1, INT32),
             buckets=buckets,
             bounds=table,
             largest=largest,
+            rooms=call.scratch(workers * room_size, np.dtype(np.uint32)),
+            room_size=room_size,
             **columns.to(columns.spare(call, workers * largest)),
         )
 

@@ -1,17 +1,22 @@
 // Sorts buckets in place, with radix passes that stay in the cache. A group is one work-item, which
 // takes buckets until none is left, and has its own part of the spare arrays.
 //
-// Two passes order a stretch by the top bits in which its keys differ. However wide the keys are,
-// that leaves few out of order, in short runs that are then sorted in the same way.
+// Sorting networks, or else two passes, order a stretch by the top bits in which its keys differ.
+// However wide the keys are, that leaves few out of order, in short runs that are then sorted in
+// the same way.
 
 #define MOST_DIGIT_BITS 11
 #define FEW_KEYS 24
 #define CACHED_KEYS ((256 << 10) / (int)(sizeof(Key) + HAS_VALUES * sizeof(Value)))
+#define FEWEST_DEALT 256
+#define STRETCHES_TO_REST 8
 #define SPLITTING_BITS 6
 #define MOST_LEVELS (KEY_BITS / SPLITTING_BITS + 1)
 
 typedef struct {
     Counter places[2][1 << MOST_DIGIT_BITS];
+    uint cursors[MOST_PILES];
+    int resting; // Keys that crowd one stretch's piles mostly crowd those of the next few too.
 } Shared;
 
 typedef struct {
@@ -112,8 +117,28 @@ void sort_by_digits(__local Shared *shared, Columns rows, Columns spare, long si
         copy_row(spare, at, rows, at);
 }
 
-// Sorts a stretch as far as two passes can, and notes how far that is.
-void sort_roughly(__local Shared *shared, Columns bucket, Columns spare, Stretch *stretch)
+bool sort_by_networks(__local Shared *shared, Columns rows, Columns spare, __global uint *room,
+                      int size, Deal deal)
+{
+    if (shared->resting-- > 0)
+        return false;
+    bool is_ordered = order_tickets(rows.keys, size, deal, shared->cursors, room);
+    shared->resting = is_ordered ? 0 : STRETCHES_TO_REST;
+    if (is_ordered && IS_OWN_TICKET) {
+        for (int at = 0; at < size; at++)
+            rows.keys[at] = ordinal(room[at]); // For integers, it is its own inverse.
+    } else if (is_ordered) {
+        for (int at = 0; at < size; at++)
+            copy_row(rows, room[at] & ((1 << deal.index_bits) - 1), spare, at);
+        for (int at = 0; at < size; at++)
+            copy_row(spare, at, rows, at);
+    }
+    return is_ordered;
+}
+
+// Sorts a stretch as far as one step can, and notes how far that is.
+void sort_roughly(__local Shared *shared, Columns bucket, Columns spare, __global uint *room,
+                  Stretch *stretch)
 {
     Columns rows = from_row(bucket, stretch->start);
     long size = stretch->end - stretch->start;
@@ -133,13 +158,20 @@ void sort_roughly(__local Shared *shared, Columns bucket, Columns spare, Stretch
     if (!descents)
         return;
 
+    stretch->lowest = least;
+    if (size >= FEWEST_DEALT && size <= MOST_DEALT && (Key)(greatest - least) >= size) {
+        Deal deal = plan_deal(size, least, greatest);
+        stretch->shift = IS_OWN_TICKET ? 0 : deal.shift;
+        if (sort_by_networks(shared, rows, spare, room, size, deal))
+            return;
+    }
+
     // A digit should not have more values than there are keys. A stretch that overflows the cache
     // is only split, into as many streams as the cache can follow.
     int bits = KEY_BITS - clz((Key)(greatest - least));
     int widest = size > CACHED_KEYS ? SPLITTING_BITS : min(63 - (int)clz(size), MOST_DIGIT_BITS);
     int passes = size > CACHED_KEYS || bits <= widest ? 1 : 2;
     int width = min((bits + passes - 1) / passes, widest);
-    stretch->lowest = least;
     stretch->shift = max(bits - passes * width, 0);
     sort_by_digits(shared, rows, spare, size, (Digit){least, stretch->shift, (1 << width) - 1},
                    passes);
@@ -169,12 +201,13 @@ bool find_disorder(__global const Key *keys, Stretch *stretch, Stretch *run)
     return true;
 }
 
-void sort_bucket(__local Shared *shared, Columns bucket, Columns spare, long size)
+void sort_bucket(__local Shared *shared, Columns bucket, Columns spare, __global uint *room,
+                 long size)
 {
     Stretch stretches[MOST_LEVELS + 1];
     stretches[0] = (Stretch){0, 0, size};
     for (int level = 0;; level++) {
-        sort_roughly(shared, bucket, spare, &stretches[level]);
+        sort_roughly(shared, bucket, spare, room, &stretches[level]);
         while (!find_disorder(bucket.keys, &stretches[level], &stretches[level + 1]))
             if (--level < 0)
                 return;
@@ -189,10 +222,12 @@ void run(const State *state, __local Shared *shared)
     Columns all = {state->keys}, spare = {state->sorted_keys};
 #endif
     spare = from_row(spare, (long)get_group_id(0) * state->largest);
+    __global uint *room = state->rooms + (long)get_group_id(0) * state->room_size;
+    shared->resting = 0;
     // Without `buckets`, all the keys are one.
     for (int next; (next = atomic_inc(state->claimed)) < max(state->buckets, 1);) {
         long start = state->buckets ? state->bounds[2 * next] : 0;
         long size = state->buckets ? state->bounds[2 * next + 1] : state->count;
-        sort_bucket(shared, from_row(all, start), spare, size);
+        sort_bucket(shared, from_row(all, start), spare, room, size);
     }
 }
