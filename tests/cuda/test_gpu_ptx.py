@@ -51,6 +51,14 @@ def test_the_wide_plan_packs_even_a_small_launch_without_loads(ptx_of):
     assert "// items-per-thread 4\n" in ptx_of(source, "tier=wide local=128 global=256")
 
 
+def test_packed_kernel_may_hold_an_endless_loop(ptx_of):
+    source = """kernel void k(global int *out, int step) {
+        size_t i = get_global_id(0);
+        if (step) for (;; i += step) out[i & 1023]++;
+        out[i] = 1; }"""
+    assert "// items-per-thread 4\n" in ptx_of(source, "tier=wide local=128 global=256")
+
+
 def test_huge_launch_gives_a_thread_eight_work_items(ptx_of):
     case = CASES["loop_in_guard"]
     assert "// items-per-thread 8\n" in ptx_of(case.source, f"{case.variant} global=2048,1024")

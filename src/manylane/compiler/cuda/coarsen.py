@@ -36,6 +36,7 @@ class _Coarsener:
     def __init__(self, function: Function, packing: Packing) -> None:
         self.function, self.packing = function, packing
         self.divergence = packing.divergence(function)
+        self.originals = set(function.blocks)
         self.items = range(packing.count)
         self.variable = cache(self._variable)
         self.values: dict[_Key, Value] = {}  # Those at hand in the block being written.
@@ -75,7 +76,7 @@ class _Coarsener:
         return self.builder.alloca(key[0].type)
 
     def _read(self, value: Value, item: int) -> Value:
-        if not isinstance(value, Instruction) or value.block not in self.divergence.joins:
+        if not isinstance(value, Instruction) or value.block not in self.originals:
             return value  # A parameter or a constant, which may be an expression.
         key = self._key(value, item)
         if key not in self.values:
