@@ -34,6 +34,29 @@ def test_counter_varies_in_an_uneven_loop_but_not_in_a_guarded_one(guarded, end,
     assert [block.name for block in divergence.blocks] == ["loop"]
 
 
+def test_counter_varies_if_only_some_items_go_round_the_outer_loop():
+    function = parse_function("""
+        define void @f(i64 %n) {
+        entry:
+          %id = call i64 @id()
+          br label %outer
+        outer:
+          %count = phi i64 [0, %entry], [%next, %latch]
+          %next = add i64 %count, 1
+          br label %inner
+        inner:
+          %is_over = icmp eq i64 %count, %n
+          br i1 %is_over, label %done, label %latch
+        latch:
+          %again = call i1 @ask(i64 %id)
+          br i1 %again, label %inner, label %outer
+        done:
+          ret void
+        }""")
+    divergence = Divergence(function, lambda each: each.callee == "id")
+    assert {"count", "next", "is_over"} <= {each.name for each in divergence.varying}
+
+
 @pytest.mark.parametrize(
     ("store", "mended"),
     [

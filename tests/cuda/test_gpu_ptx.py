@@ -59,6 +59,18 @@ def test_packed_kernel_may_hold_an_endless_loop(ptx_of):
     assert "// items-per-thread 4\n" in ptx_of(source, "tier=wide local=128 global=256")
 
 
+def test_uneven_inner_loop_that_returns_is_not_packed(ptx_of):
+    """The items of a thread would share `round`, though they advance it at different times."""
+    source = """kernel void k(global uint *out, global uint *in, int n) {
+        size_t i = get_global_id(0);
+        for (int round = 0;; round++)
+            do {
+                out[i] = out[i] * 3 + in[i + round];
+                if (round >= n) return;
+            } while (out[i] & 1); }"""
+    assert "// items-per-thread 1\n" in ptx_of(source, "local=256 no-offset small-ids many-items")
+
+
 def test_huge_launch_gives_a_thread_eight_work_items(ptx_of):
     case = CASES["loop_in_guard"]
     assert "// items-per-thread 8\n" in ptx_of(case.source, f"{case.variant} global=2048,1024")

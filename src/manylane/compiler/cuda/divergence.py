@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ..ir import Block, Builder, Flow, Function, Instruction, Value
 from ..ir.flow import reverse_postorder
+from ..ir.ssa import places_of_use
 from ..ir.types import VOID
 
 
@@ -14,7 +15,8 @@ class Divergence:
     """
 
     def __init__(self, function: Function, differs: Callable[[Instruction], bool]) -> None:
-        self.joins = _post_dominators(function)
+        self._flow = Flow(function)
+        self.joins = _post_dominators(self._flow)
         self.varying: set[Value] = set()
         self.blocks: set[Block] = set()
         pending = [each for each in function.instructions() if differs(each)]
@@ -36,20 +38,34 @@ class Divergence:
         return reverse_postorder(start, onward)[1:]
 
     def _diverge(self, block: Block) -> list[Instruction]:
-        """Return the phis that vary because a block's branch does."""
+        """Return the values that vary because a block's branch does."""
         join = self.joins.get(block)
-        phis = join.phis if join else []
+        values = join.phis if join else []
         if block not in self.blocks:
             region = self.region(block)
             self.blocks.update(region)
             if block in region:  # Items leave the loop in different iterations.
-                phis += (phi for each in region for phi in each.phis)
-        return phis
+                values += (phi for each in region for phi in each.phis)
+        if join and self._flow.dominates(join, block):
+            # Some items may come back to an inner loop by way of an outer one's next iteration.
+            values += _outliving(self.region(block))
+        return values
 
 
-def _post_dominators(function: Function) -> dict[Block, Block | None]:
+def _outliving(region: list[Block]) -> list[Instruction]:
+    """Return the values that are computed in a region and used outside it."""
+    inside = set(region)
+    return [
+        value
+        for block in region
+        for value in block
+        if not all(inside.issuperset(places_of_use(user, value)) for user in value.users)
+    ]
+
+
+def _post_dominators(flow: Flow) -> dict[Block, Block | None]:
     """Find the dominators of a mirror image, whose entry leads to every exit."""
-    mirror, flow = Function("", VOID, []), Flow(function)
+    mirror = Function("", VOID, [])
     end = mirror.add_block()
     images = {block: mirror.add_block() for block in flow.order}
     originals = {image: block for block, image in images.items()}
