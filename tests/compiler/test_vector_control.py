@@ -327,3 +327,17 @@ def test_integers_of_odd_widths(bits, use):
     arguments = [DATA, np.zeros(128, np.int64), np.zeros(128, np.int64)]
     tiers = "best", "opposite", "narrow"
     assert agree(source, (128,), (32,), arguments, tiers=tiers, targets=TARGETS)[2].any()
+
+
+def test_vector_subscript_of_type_bool():
+    """Clang leaves such an index one bit wide, which cannot hold the later elements' numbers."""
+    source = """kernel void k(global const int4 *a, global int4 *out) {
+        int i = get_global_id(0);
+        int4 v = a[i];
+        bool is_odd = v.x & 1;
+        v[is_odd] = v[!is_odd] + 1;
+        out[i] = v; }"""
+    a = DATA[:256].reshape(64, 4)
+    expected, rows, is_odd = a.copy(), np.arange(64), a[:, 0] & 1
+    expected[rows, is_odd] = a[rows, 1 - is_odd] + 1
+    assert (agree(source, (64,), (64,), [a, np.zeros_like(a)])[1] == expected).all()

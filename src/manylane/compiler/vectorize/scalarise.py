@@ -162,8 +162,13 @@ class _Scalariser:
             part.name = phi.name
         return parts
 
+    def _subscript(self, instruction: Instruction) -> Value:
+        """Return an element's index, wide enough for any element. It may have been a `bool`."""
+        index = instruction.operands[-1]
+        return self.builder.resize(index, types.I8) if index.type.bits < 8 else index
+
     def _extractelement(self, instruction: Instruction) -> list[Value]:
-        elements, index = self._of(instruction.operands[0]), instruction.operands[1]
+        elements, index = self._of(instruction.operands[0]), self._subscript(instruction)
         if (known := as_integer(index)) is not None:
             return [elements[known % len(elements)]]
         chosen = elements[0]
@@ -172,7 +177,7 @@ class _Scalariser:
         return [chosen]
 
     def _insertelement(self, instruction: Instruction) -> list[Value]:
-        vector, new, index = instruction.operands
+        (vector, new, _), index = instruction.operands, self._subscript(instruction)
         builder, known = self.builder, as_integer(index)
         if known is not None:
             return [new if n == known else old for n, old in enumerate(self._of(vector))]
