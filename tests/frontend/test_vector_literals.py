@@ -5,6 +5,7 @@ import pyopencl as cl
 import pytest
 
 from manylane.compiler.frontend import BuildError, build_program
+from manylane.compiler.frontend.literals import with_guarded_swizzles
 
 PRELUDE = """
 typedef struct { float4 v; } Box;
@@ -76,3 +77,38 @@ def test_log_shows_the_users_text():
     assert log.count("<source>:9:") == 1 and "LAST(FOUR)" in log
     with pytest.raises(BuildError, match=r"<source>:9:36: error: .* 'nothing'"):
         build_program(source % "nothing;")
+
+
+@pytest.mark.parametrize(
+    ("definition", "options"),
+    [("#define N 2", ""), ("", "-DN=2"), ("int same(int N) { return N; }\n#define N 2", "")],
+)
+def test_pragmas_still_see_macros(context, queue, definition, options):
+    source = f"""{definition}
+        #pragma pack(N)
+        typedef struct {{ char tag; int number; }} Packed;
+        float4 f() {{ return sizeof(Packed); }}
+        kernel void k(global float4 *out) {{
+            #pragma unroll N
+            for (int i = 0; i < 2; i++) out[i] = (float4)((float3)(i), f().w);
+        }}"""
+    found = np.empty((2, 4), np.float32)
+    out = cl.Buffer(context, 0, found.nbytes)
+    cl.Program(context, source).build(options).k(queue, (1,), None, out)
+    cl.enqueue_copy(queue, found, out)
+    assert found.tolist() == [[0, 0, 0, 6], [1, 1, 1, 6]]
+
+
+def test_comparison_after_a_templates_arguments():
+    source = """template <int A, int B> float4 f() { return A + B; }
+        kernel void k(global int *out) {
+            int pair[] = {0, f<1, 2>().x < ((float4)(4)).y};
+            *out = pair[1];
+        }"""
+    assert build_program(source, "-cl-std=CLC++").log == ""
+
+
+@pytest.mark.parametrize("name", ["$four", "é"])
+def test_names_beyond_letters_and_digits(name):
+    guarded = with_guarded_swizzles(f"(float4)((float3)(0),{name}().w)".encode())
+    assert guarded == f"(float4)((float3)(0),({name}().w))".encode()

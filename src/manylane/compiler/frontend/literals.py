@@ -7,6 +7,7 @@ parentheses round the swizzle, it attempts no merge.
 
 import re
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 _SWIZZLE = rb"(?:[xyzw]+|[rgba]+|[sS][0-9a-fA-F]+|lo|hi|even|odd)"
 _ANY_SWIZZLE = re.compile(rb"\.\s*%s\b" % _SWIZZLE)
@@ -15,9 +16,10 @@ _TOKEN = re.compile(
     rb"""^\#.* | "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.)*' | [\w$\x80-\xff]+ | :: | -> | \S""",
     re.MULTILINE | re.VERBOSE,
 )
+_WORD = re.compile(rb"[\w$\x80-\xff]")
 _LETTERS = {b".": ".", b"->": ".", b"::": "w", b"<": "<", b">": ">"}
 # Macros with these prefixes tell clang which built-in functions to declare.
-_DEFINITION = re.compile(rb"^#define (?!__opencl|cl_)([\w$]+).*", re.MULTILINE)
+_MACRO = re.compile(rb"^#(define|undef) (?!__opencl|cl_)([\w$\x80-\xff]+).*", re.MULTILINE)
 
 
 def may_hide_swizzles(source: bytes, arguments: list[str]) -> bool:
@@ -37,7 +39,22 @@ def with_guarded_swizzles(preprocessed: bytes) -> bytes | None:
     for place, mark in marks:
         pieces += [preprocessed[done:place], mark]
         done = place
-    return _DEFINITION.sub(rb"#undef \1", b"".join([*pieces, preprocessed[done:]]))
+    return _without_second_expansions(b"".join([*pieces, preprocessed[done:]]))
+
+
+def _without_second_expansions(text: bytes) -> bytes:
+    """Undefine the macros whose names are left in the code, such as those that name themselves.
+
+    The others must stay, since `-E` does not expand the `N` of `#pragma unroll N`.
+    """
+    latest: dict[bytes, int] = {}
+    spent: set[int] = set()
+    for token in _TOKEN.finditer(text):
+        if directive := _MACRO.match(token[0]):
+            latest[directive[2]] = token.start()
+        elif token[0] in latest:
+            spent.add(latest[token[0]])
+    return _MACRO.sub(lambda line: b"#undef " + line[2] if line.start() in spent else line[0], text)
 
 
 @dataclass
@@ -56,9 +73,9 @@ class _List:
     def is_risky(self) -> bool:
         if not self.may_be_literal or self.is_first or self.letters[-2:] != [".", "s"]:
             return False
-        item = "".join(self.letters)
         # A comma between a template's arguments leaves a `>` without its `<`.
-        return "V" in item and "?" not in item and item.count(">") == item.count("<")
+        depths = list(accumulate((each == "<") - (each == ">") for each in self.letters))
+        return "V" in self.letters and "?" not in self.letters and min(depths) == depths[-1] == 0
 
 
 def _risky_items(text: bytes) -> list[tuple[int, int]]:
@@ -80,6 +97,6 @@ def _risky_items(text: bytes) -> list[tuple[int, int]]:
         elif re.fullmatch(_SWIZZLE, token):
             inner.letters.append("s")
         else:
-            inner.letters.append(_LETTERS.get(token, "w" if re.match(rb"\w", token) else "?"))
+            inner.letters.append(_LETTERS.get(token, "w" if _WORD.match(token) else "?"))
         previous = token
     return spans
