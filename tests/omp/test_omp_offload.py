@@ -551,3 +551,71 @@ def test_min_and_max_pass_nan_on_if_the_loop_does(is_offloaded, place):
     a[place] = math.nan
     np.testing.assert_equal(extremes(a, rows), (math.nan, math.nan, np.nanmin(a)))
     np.testing.assert_equal(rows, [math.nan, 5000])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_linear_variable_steps_by_itself_and_comes_back(is_offloaded):
+    @jit
+    def run(a, step):
+        given, moved, inner = 1, 1, 10
+        with omp("target parallel for linear(given: step) linear(moved: 2)"):
+            for i in range(6):
+                a[0, i], a[1, i] = given, moved
+                moved += 2
+        with omp("target map(tofrom: inner)"), omp("simd linear(inner)"):
+            for i in range(6):
+                a[2, i] = inner
+        return given, moved, inner
+
+    assert run(a := np.zeros((3, 6)), 3) == (16, 13, 15)
+    assert a.tolist() == [[*range(1, 17, 3)], [*range(1, 12, 2)], [*range(10, 16)]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_sections_hand_on_what_is_lastprivate_and_tasks_hand_on_nothing(is_offloaded):
+    @jit
+    def run(a):
+        last = 0
+        with omp("target parallel sections lastprivate(last)"):
+            with omp("section"):
+                last = 1
+            with omp("section"):
+                last = 2
+        with omp("target"):
+            kept = 3
+            with omp("task"):
+                kept = 4
+                a[0] = kept
+            omp("taskwait")
+            a[1] = kept
+        return last
+
+    assert run(a := np.zeros(2)) == 2
+    assert a.tolist() == [4, 3]
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_thread_starts_with_what_the_last_iteration_hands_on(is_offloaded):
+    @jit
+    def run(a):
+        x = 5
+        with omp("target teams distribute parallel for firstprivate(x) lastprivate(x)"):
+            for i in range(len(a)):
+                a[i] = x
+                if i == len(a) - 1:
+                    x = 6
+        with omp("target parallel for firstprivate(x) lastprivate(x) schedule(static, 1)"):
+            for i in range(len(a)):
+                a[i] += x
+                if i == len(a) - 1:
+                    x = 7
+        with omp("target parallel map(tofrom: x)"), omp("for firstprivate(x) lastprivate(x)"):
+            for i in range(len(a)):
+                a[i] += x
+                if i == len(a) - 1:
+                    x = 8
+        return x
+
+    for size in (257, 2**16 + 1):
+        assert run(a := np.zeros(size)) == 8
+        assert set(a) == {18}

@@ -12,6 +12,7 @@ from manylane.kernels.translate.writer import Block
 from manylane.omp.directives import Clause, Directive, variable_of
 from manylane.omp.offload.arrays import HostOnlyError
 from manylane.omp.offload.sites import NOTHING, ON_HOST, SIZES, Map, Site, call_back, move_words
+from manylane.omp.offload.templates import start_name
 from manylane.omp.offload.version import changed_in, make_version, merged
 from manylane.omp.results import can_unpack
 from manylane.omp.translate import markers, statements
@@ -104,7 +105,7 @@ def _as_task(t: HostTranslator, node: ast.With, directive: Directive) -> None:
 def _returned(node: ast.With, directive: Directive) -> set[str]:
     """Return the variables whose values come back from a region."""
     names = {variable_of(i) for n in directive.each("map") if "from" in n.kind for i in n.items}
-    names.update(directive.names("reduction", "lastprivate"))
+    names.update(directive.names("reduction", "lastprivate", "linear"))
     if directive.find("defaultmap"):
         return names | all_assigned(node.body)
     return names
@@ -207,6 +208,8 @@ def _launch_inputs(
         if as_scalar(after[name].type)
     }
     variables |= {name: starts[name] for name in found.operators if name in starts}
+    copied = found.sharing.firstprivate.intersection(site.cells, starts)
+    variables |= {start_name(name): starts[name] for name in sorted(copied)}
     variables = dict(sorted(variables.items(), key=lambda pair: isinstance(pair[1].type, Scalar)))
     try:
         if odd := sorted(used & t.threadprivate):
@@ -233,4 +236,5 @@ def _launch_inputs(
 
 
 def _items(directive: Directive, skipped: Sequence[str] = ()) -> list[ast.expr]:
-    return [item for each in directive.clauses if each.name not in skipped for item in each.items]
+    clauses = (each for each in directive.clauses if each.name not in skipped)
+    return [item for each in clauses for item in (*each.items, each.step) if item]

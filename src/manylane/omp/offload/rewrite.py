@@ -13,10 +13,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from manylane.kernels.translate.source import assigned_names
+from manylane.omp.directives import variable_of
 from manylane.omp.offload.arrays import Arrays, HostOnlyError, Scratch
 from manylane.omp.offload.device import combined
 from manylane.omp.offload.queries import FINAL, LEVEL, THREADS, control, set_control
-from manylane.omp.offload.templates import InCells, cell_name, expression, statements
+from manylane.omp.offload.templates import InCells, cell_name, expression, start_name, statements
 from manylane.omp.pragma import omp
 from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.liveness import STANDALONE
@@ -137,7 +138,10 @@ class Rewriter:
         inner = replace(self, cells=self.cells - own, level=level, is_grid=False)
         before, after = ([], []) if is_outermost else self._variables(found, is_shared)
         for name in sorted(sharing.firstprivate & self.cells):
-            before += statements("X = CELL[0]", node, X=name, CELL=cell_name(name))
+            first = start_name(name) if is_outermost else self.copied(expression("X", node, X=name))
+            before += statements("X = FIRST", node, X=name, FIRST=first)
+        if is_shared and not is_outermost and sharing.firstprivate & sharing.lastprivate:
+            before += statements("barrier()", node)
         for name in sorted(n for n, clauses in sharing.arrays.items() if "private" in clauses):
             before += inner._allocate(self.region.arrays.private[name], node)
         if not is_outermost and (counting := self._count_threads(found)):
@@ -150,6 +154,8 @@ class Rewriter:
             body = statements("if local_id() == 0: BODY", node, BODY=block)
         else:
             body = inner._with_controls(found, inner.block(node.body))
+            for name in sorted(sharing.lastprivate & self.cells):
+                body += statements("CELL[0] = X", node, CELL=cell_name(name), X=name)
         if inner.active != self.active:
             body = statements("if local_id() < N: BODY", node, N=inner.active, BODY=body)
         waits = is_shared or (self.has_threads and "single" in leaves)
@@ -242,6 +248,8 @@ class Rewriter:
         after: Block = []
         sharing, node = found.sharing, found.node
         listed = set(found.directive.names("private")) | sharing.firstprivate
+        if not {"task", "taskloop"}.isdisjoint(found.directive.leaves):
+            listed |= sharing.private
         for name in sorted((listed & sharing.bound) - sharing.lastprivate - self.cells):
             parts: dict[str, Any] = {"X": name, "SAVED": self._temporary(name)}
             before += statements("SAVED = X", node, **parts)
@@ -267,6 +275,9 @@ class Rewriter:
         node, loops = found.node, found.loops
         number, total = self._temporary("iteration"), self._temporary("total")
         head, body = statements("TOTAL = 1" * (not self.is_grid), node, TOTAL=total), Block()
+        for start, advance in self._linear(found, number):
+            head += start
+            body += advance
         axes: list[dict[str, Any]] = []
         for axis, loop in enumerate(reversed(loops)):
             names = {"S": "sequence", "COUNT": "count", "DIVISOR": "divisor", "AT": "position"}
@@ -295,6 +306,19 @@ class Rewriter:
         for parts in axes:
             body = statements(_STRIDING if found.operators else _ONCE, node, BODY=body, **parts)
         return [*head, *body]
+
+    def _linear(self, found: Construct, number: str) -> Iterator[tuple[Block, Block]]:
+        """For each linear variable, yield code for before the loop and for an iteration's start."""
+        node, counters = found.node, assigned_names(loop.target for loop in found.loops)
+        for clause in found.directive.each("linear"):
+            for item in (each for each in clause.items if variable_of(each) not in counters):
+                parts: dict[str, Any] = {"X": variable_of(item), "K": number, "TYPE": type}
+                parts |= {"START": self._temporary("first"), "STEP": self._temporary("step")}
+                step = self._alike(self.copied(clause.step)) if clause.step else 1
+                yield (
+                    statements("START, STEP = A, B", node, A=self.copied(item), B=step, **parts),
+                    statements("X = TYPE(START)(START + K * STEP)", node, **parts),
+                )
 
     def _dealt(
         self, found: Construct, leaves: set[str], number: str, total: str, body: Block

@@ -60,6 +60,11 @@ def cell_name(name: str) -> str:
     return f"{name}_cell_"
 
 
+def start_name(name: str) -> str:
+    """Name a cell's first value, which stays when a work-item changes the cell."""
+    return f"{name}_start_"
+
+
 class InCells(ast.NodeTransformer):
     """Rewrites a copy of some code, so that certain variables are elements of their cells."""
 

@@ -16,7 +16,7 @@ from manylane.kernels.decorator import Kernel
 from manylane.kernels.errors import KernelError
 from manylane.kernels.host.devices import OpenCLDevice
 from manylane.kernels.host.variants import Settings
-from manylane.kernels.translate.source import Source, assigned_names
+from manylane.kernels.translate.source import Source
 from manylane.kernels.translate.translator import BUILTINS
 from manylane.kernels.translate.values import Value
 from manylane.omp.directives import Directive
@@ -28,6 +28,7 @@ from manylane.omp.offload.templates import cell_name, statements
 from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.nesting import is_empty_statement
 from manylane.omp.translate.reductions import OPERATORS
+from manylane.omp.translate.sharing import all_assigned
 from manylane.omp.translate.translator import HostTranslator
 
 _GROUPS_PER_UNIT = 8
@@ -234,4 +235,5 @@ def _kernel(
 
 def changed_in(found: Construct) -> set[str]:
     """Return the variables that a region assigns."""
-    return assigned_names(found.node.body) | found.sharing.reduction
+    linear = found.directive.names("linear")
+    return all_assigned(found.node.body).union(found.sharing.reduction, linear)
