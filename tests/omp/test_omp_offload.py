@@ -619,3 +619,19 @@ def test_no_thread_starts_with_what_the_last_iteration_hands_on(is_offloaded):
     for size in (257, 2**16 + 1):
         assert run(a := np.zeros(size)) == 8
         assert set(a) == {18}
+
+
+@pytest.mark.filterwarnings("error")
+def test_chunks_without_teams_run_each_iteration_once(is_offloaded):
+    @jit
+    def run(a, chunk):
+        total = 0
+        with omp("target parallel for schedule(static, chunk) reduction(+: total)"):
+            for i in range(len(a)):
+                a[i] += 1
+                total += i
+        return total
+
+    for chunk in (1, 7):
+        assert run(a := np.zeros(1000), chunk) == sum(range(1000))
+        assert set(a) == {1}

@@ -342,6 +342,8 @@ class Rewriter:
         )
         if dealers and not any(chunks) and (len(dealers) == 2 or is_outermost) and not self.active:
             dealers, chunks = [("global_id()", "global_size()", "")], [None]
+        elif dealers and is_outermost:  # The threads of its one team may fill several groups.
+            dealers = [("global_id()", "global_size()", "schedule")]
         parts: dict[str, Any] = {"K": number, "TOTAL": total}
         parts["THREADS"] = self.active or expression("local_size()", found.node)
         lines, first, end = [], "0", "TOTAL"
