@@ -635,3 +635,21 @@ def test_chunks_without_teams_run_each_iteration_once(is_offloaded):
     for chunk in (1, 7):
         assert run(a := np.zeros(1000), chunk) == sum(range(1000))
         assert set(a) == {1}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_min_and_max_of_arrays_pass_nan_on_if_the_loop_does(is_offloaded, dtype):
+    @jit
+    def run(a, least, greatest, ignoring):
+        with omp("target teams loop reduction(min: least) reduction(max: greatest, ignoring)"):
+            for i in range(len(a)):
+                least[i % 3] = min(a[i], least[i % 3])
+                greatest[0, i % 3] = np.maximum(greatest[0, i % 3], a[i])
+                ignoring[i % 3] = max(ignoring[i % 3], a[i])
+
+    a = np.array([*range(1, 3000), math.nan], dtype)
+    found = np.array([[9, 9, 9], [math.nan, 0, 0], [math.nan, 0, 0]], dtype)
+    run(a, found[0], found[1:2], found[2])
+    wanted = [[1, 2, math.nan], [math.nan, 2999, math.nan], [math.nan, 2999, 2997]]
+    np.testing.assert_equal(found, wanted)

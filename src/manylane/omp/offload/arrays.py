@@ -12,6 +12,7 @@ from manylane.kernels.translate.memory import Array
 from manylane.kernels.translate.source import assigned_names
 from manylane.kernels.translate.types import Kind
 from manylane.kernels.translate.values import Value
+from manylane.omp.directives import variable_of
 from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.liveness import live_after, names_read
 from manylane.omp.translate.translator import HostTranslator
@@ -45,6 +46,8 @@ class Arrays:
     allocated: dict[ast.stmt, Scratch] = field(default_factory=dict)
     private: dict[str, Scratch] = field(default_factory=dict)
     updates: set[ast.stmt] = field(default_factory=set)
+    extremes: dict[ast.stmt, str] = field(default_factory=dict)
+    """The updates of floats that are reduced with `min` or `max`, with that operator."""
 
 
 def plan_arrays(t: HostTranslator, region: Construct) -> Arrays:
@@ -53,7 +56,9 @@ def plan_arrays(t: HostTranslator, region: Construct) -> Arrays:
     for found in [region, *(t.unit.directives[n] for n in nodes if n in t.unit.directives)]:
         for name, clauses in sorted(found.sharing.arrays.items()):
             if clauses == {"reduction"}:
-                plan.updates |= _updates(found.node, name)
+                plan.updates |= (updates := _updates(found.node, name))
+                if kind := _extreme_of_floats(t, found, name):
+                    plan.extremes |= {n: kind for n in updates if isinstance(n, ast.Assign)}
             elif clauses == {"private"} and (
                 scratch := _scratch(name, t.scope.variables.get(name))
             ):
@@ -67,6 +72,15 @@ def plan_arrays(t: HostTranslator, region: Construct) -> Arrays:
                 if scratch and not _outlives(t, region, node, scratch):
                     plan.allocated[node] = scratch
     return plan
+
+
+def _extreme_of_floats(t: HostTranslator, found: Construct, name: str) -> str:
+    value = t.scope.variables.get(name)
+    if value and value.kind is Kind.ARRAY and Array.of(value).dtype.kind == "f":
+        for clause in found.directive.each("reduction"):
+            if clause.kind in ("min", "max") and name in map(variable_of, clause.items):
+                return clause.kind
+    return ""
 
 
 def _scratch(name: str, value: Value | None, fill: int | None = None) -> Scratch | None:

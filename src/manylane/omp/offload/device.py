@@ -68,6 +68,19 @@ def _swap(array: Any, index: Any, operand: Any, function: Any, is_reversed: bool
             return old
 
 
+def keep_extreme(array: Any, index: Any, part: Any, combine: Callable[[Any, Any], Any]) -> None:
+    """Combine a partial result of `min` or `max` with an element, which keeps any NaN."""
+    old = array[index]
+    while old == old:
+        new = combine(old, type(old)(part))
+        if new == old:
+            return
+        seen = atomics.atomic_compare_exchange(array, index, old, new)
+        if seen == old:
+            return
+        old = seen
+
+
 def _array_and_index(target: ast.expr) -> list[ast.expr]:
     """Take an element apart. The field `a[i].x` is the element `a["x"][i]`."""
     match target:

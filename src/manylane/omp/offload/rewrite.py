@@ -15,9 +15,16 @@ from typing import Any, TypeVar
 from manylane.kernels.translate.source import assigned_names
 from manylane.omp.directives import variable_of
 from manylane.omp.offload.arrays import Arrays, HostOnlyError, Scratch
-from manylane.omp.offload.device import combined
+from manylane.omp.offload.device import combined, keep_extreme
 from manylane.omp.offload.queries import FINAL, LEVEL, THREADS, control, set_control
-from manylane.omp.offload.templates import InCells, cell_name, expression, start_name, statements
+from manylane.omp.offload.templates import (
+    InCells,
+    Replacing,
+    cell_name,
+    expression,
+    start_name,
+    statements,
+)
 from manylane.omp.pragma import omp
 from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.liveness import STANDALONE
@@ -53,6 +60,19 @@ class Region:
     arrays: Arrays
     is_pure: Callable[[ast.expr], bool]
     asks_for_numbers: bool
+
+
+def _as_partial_result(update: ast.stmt, kind: str) -> ast.stmt:
+    """Update the operator's identity instead of an element, and combine the two as the host does.
+
+    Before:  a[k] = min(x, a[k])
+    After:   keep_extreme(a, k, min(x, inf), least)
+    """
+    assert isinstance(update, ast.Assign) and isinstance(update.targets[0], ast.Subscript)
+    element, (combine, identity) = update.targets[0], OPERATORS[kind]
+    parts = {"A": element.value, "K": element.slice, "KEEP": keep_extreme, "COMBINE": combine}
+    part = Replacing(element, identity).visit(update.value)
+    return statements("KEEP(A, K, PART, COMBINE)", update, PART=part, **parts)[0]
 
 
 @dataclass(frozen=True)
@@ -94,7 +114,9 @@ class Rewriter:
             twin.orelse = self.block(statement.orelse)
             return [twin]
         new = self.copied(statement)
-        if statement in self.region.arrays.updates:
+        if kind := self.region.arrays.extremes.get(statement):
+            new = _as_partial_result(new, kind)
+        elif statement in self.region.arrays.updates:
             (new,) = statements("with OMP('atomic'): BODY", new, OMP=omp, BODY=[new])
         stores = (n for n in ast.walk(new) if isinstance(n, ast.Subscript | ast.Attribute))
         has_effect = isinstance(new, ast.Expr) or any(isinstance(n.ctx, ast.Store) for n in stores)

@@ -65,6 +65,18 @@ def start_name(name: str) -> str:
     return f"{name}_start_"
 
 
+class Replacing(ast.NodeTransformer):
+    """Puts a constant wherever some code has an element."""
+
+    def __init__(self, element: ast.expr, constant: float) -> None:
+        self.text, self.constant = ast.unparse(element), constant
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        if ast.unparse(node) == self.text:
+            return ast.copy_location(ast.Constant(self.constant), node)
+        return self.generic_visit(node)
+
+
 class InCells(ast.NodeTransformer):
     """Rewrites a copy of some code, so that certain variables are elements of their cells."""
 
