@@ -653,3 +653,24 @@ def test_min_and_max_of_arrays_pass_nan_on_if_the_loop_does(is_offloaded, dtype)
     run(a, found[0], found[1:2], found[2])
     wanted = [[1, 2, math.nan], [math.nan, 2999, math.nan], [math.nan, 2999, 2997]]
     np.testing.assert_equal(found, wanted)
+
+
+@pytest.mark.filterwarnings("error")
+def test_critical_guards_what_a_whole_region_shares(is_offloaded):
+    @jit
+    def run(counts):
+        total = 0
+        with omp("target teams distribute parallel for"):
+            for i in range(600):
+                with omp("critical"):
+                    counts[i % 2] += 1
+        with omp("target teams distribute map(tofrom: total)"):
+            for _ in range(100):
+                with omp("parallel for"):
+                    for j in range(4):
+                        with omp("critical"):
+                            total += j
+        return total
+
+    assert run(counts := np.zeros(2)) == 600
+    assert counts.tolist() == [300, 300]

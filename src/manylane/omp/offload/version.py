@@ -146,6 +146,9 @@ def make_version(
     sized = directive.each("num_teams", "thread_limit", "num_threads", "dist_schedule", "schedule")
     is_grid = is_flat and len(found.loops) <= 3 and not asks_for_numbers
     is_grid &= not any(clause.items for clause in sized) and not directive.find("linear")
+    is_contended = has_teams and _is_contended(found, constructs, cells)
+    if is_one_team := is_contended and not directive.find("num_teams"):
+        has_teams = is_grid = False
     is_pure = functools.partial(_is_pure, t)
     region = Region(constructs, plan_arrays(t, found), is_pure, asks_for_numbers)
     rewriter = Rewriter(region, frozenset(cells), has_parallel, "team", is_grid)
@@ -161,6 +164,10 @@ def make_version(
             is_grid &= has_teams
     elif not is_grid:
         remark = "a work-item for each team" if has_teams else "one work-item, as it has no teams"
+    if is_one_team:
+        remark = "one work-item, because 'critical' cannot hold back other teams"
+    elif is_contended:
+        remark += "; warning: 'critical' does not hold back other teams"
     if body is None:
         rewriter = replace(rewriter, has_threads=False, level="alone", is_grid=is_grid)
         body = rewriter.construct(found, is_outermost=True)
@@ -170,6 +177,18 @@ def make_version(
     body += _partial_results(found, is_alike, len(found.loops) if is_grid else 1)
     facts = has_teams, rewriter.has_threads, is_flat, is_grid, asks_for_numbers
     return Version(_kernel(t, found, variables, cells, body), reductions, *facts, remark)
+
+
+def _is_contended(found: Construct, constructs: dict[ast.AST, Construct], cells: list[str]) -> bool:
+    """Tell whether a `critical` seems to guard what all teams share, though it binds only one."""
+    inner = [found, *(constructs[n] for n in ast.walk(found.node) if n in constructs)]
+    mixed = (n.node for n in inner if {"distribute", "for"} <= {*n.directive.leaves})
+    in_any_team = {node for loop in mixed for node in ast.walk(loop)}
+    return any(
+        each.node in in_any_team or not all_assigned(each.node.body).isdisjoint(cells)
+        for each in inner
+        if each.directive.name == "critical"
+    )
 
 
 def _is_pure(t: HostTranslator, callee: ast.expr) -> bool:
