@@ -384,3 +384,117 @@ def test_arms_whose_elements_cannot_meet_stay_in_lanes():
 
     report = run.report(np.ones((9, 9)), np.ones(18), 0)
     assert report.count("    vectorised, ") == 3
+
+
+def put(array, at, value):
+    array[at] = value
+
+
+def get(array, at):
+    return array[at]
+
+
+def step(a, b, i):
+    if i % 2 == 0:
+        put(a, i + 1, b[i] + 1)
+        return
+    b[i] = get(a, at=i)
+
+
+def through_calls(a, b):
+    with omp("simd"):
+        for i in range(len(a) - 1):
+            if i % 2 == 0:
+                put(a, i + 1, b[i] + 1)
+            else:
+                b[i] = get(a, i)
+
+
+def arms_in_a_callee(a, b):
+    with omp("simd"):
+        for i in range(len(a) - 1):
+            step(a, b, i)
+
+
+def through_an_inner_function(a, b):
+    def at(k):
+        return a[k]
+
+    with omp("simd"):
+        for i in range(len(a) - 1):
+            if i % 2 == 0:
+                a[i + 1] = b[i] + 1
+            else:
+                b[i] = at(i)
+
+
+def through_a_view(a, b):
+    ahead = a[1:]
+    with omp("simd"):
+        for i in range(len(a) - 1):
+            if i % 2 == 0:
+                ahead[i] = b[i] + 1
+            else:
+                b[i] = a[i]
+
+
+def through_a_choice(a, b):
+    same = a if len(a) > 9 else b
+    with omp("simd"):
+        for i in range(len(a) - 1):
+            if i % 2 == 0:
+                same[i + 1] = b[i] + 1
+            else:
+                b[i] = a[i]
+
+
+def two_names(a, b, same):
+    with omp("simd"):
+        for i in range(len(a) - 1):
+            if i % 2 == 0:
+                a[i + 1] = b[i] + 1
+            else:
+                b[i] = same[i]
+
+
+def through_parameters(a, b):
+    two_names(a, b, a)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(through_calls, arms_in_a_callee, through_an_inner_function),
+        *(through_a_view, through_a_choice, through_parameters, two_names),
+    ],
+)
+def test_a_dependence_between_arms_is_kept_through_calls_and_other_names(function):
+    found, wanted = (np.arange(200.0).reshape(2, 100) for _ in range(2))
+    for run, (a, b) in ((jit(function), found), (function, wanted)):
+        run(*(a, b, a)[: function.__code__.co_argcount])
+    assert np.array_equal(found, wanted)
+
+
+def test_calls_rows_and_swapped_arrays_alone_leave_arms_in_lanes():
+    def relax(new, old, i):
+        if old[i] > 0:
+            put(new, i, old[i - 1] + get(old, i + 1))
+        else:
+            put(new, i, 0)
+
+    @jit
+    def run(a, b, d):
+        for k in range(len(d)):
+            with omp("simd"):
+                for i in range(1, len(a) - 1):
+                    relax(b, a, i)
+            a, b = b, a
+            row, via = d[0], d[k]
+            with omp("simd"):
+                for j in range(len(row)):
+                    if via[j] < row[j]:
+                        row[j] = via[j]
+                    else:
+                        via[j] = 0
+
+    assert run.report(np.ones(9), np.ones(9), np.ones((9, 9))).count("    vectorised, ") == 2

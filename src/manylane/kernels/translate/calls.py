@@ -126,7 +126,7 @@ def _call_object(t: Translator, target: Any, arguments: list[Value], keywords: K
         bound.apply_defaults()
         fields = (v if isinstance(v, Value) else static(v) for v in bound.arguments.values())
         return compound(Kind.TUPLE, fields, target)
-    if isinstance(target, FunctionType) and not _is_library(target):
+    if isinstance(target, FunctionType) and not is_library(target):
         definition = Definition.of(target)
         if not _is_ours(definition):
             t.unit.watch(definition.function, "__code__")  # IPython's autoreload replaces it.
@@ -141,7 +141,8 @@ def _call_object(t: Translator, target: Any, arguments: list[Value], keywords: K
     raise RefusalError(problem, hint)
 
 
-def _is_library(function: FunctionType) -> bool:
+def is_library(function: FunctionType) -> bool:
+    """Tell whether a function is from a library whose source is not to be translated."""
     return (function.__module__ or "").partition(".")[0] in _LIBRARIES
 
 

@@ -44,7 +44,7 @@ def _keeps_scalar(it: Construction, loop: ast.For) -> bool:
         reason = f"each lane would need its own array '{min(it.sharing.arrays)}'"
     elif it.directive.find("ordered") or any(n and n.name == "ordered" for n in inner):
         reason = "it is ordered"
-    elif not it.directive.find("safelen") and (array := array_between_arms(loop)):
+    elif not it.directive.find("safelen") and (array := array_between_arms(it.t, loop)):
         reason = f"an `if` may order its iterations' uses of '{array}': if not, give a safelen"
     if reason:
         it.notes.append(f"not vectorised, because {reason}")
