@@ -242,3 +242,25 @@ def test_narrow_types_do_not_limit_products_and_spacings():
     halves = np.ones((2, 4000), np.float16)
     assert repr(jit(lambda a: a @ a.T)(halves)) == repr(halves @ halves.T)
     assert jit(lambda a, b: np.linspace(a, b, 3))(np.uint8(10), np.uint8(2)).tolist() == [10, 6, 2]
+
+
+def test_recursion_may_end_within_an_expression():
+    def factorial(n):
+        return 1 if n < 2 else n * factorial(n - 1)
+
+    def halves(n):
+        total = halves(n - 1) / 2 + 1 if n else 0
+        return total
+
+    def is_even(n):
+        return n == 0 or is_odd(n - 1)
+
+    def is_odd(n):
+        return n != 0 and is_even(n - 1)
+
+    @jit
+    def run(n):
+        return factorial(n), halves(n), is_even(n), is_odd(n)
+
+    for n in (0, 5, 20):
+        assert run(n) == run.py_func(n)

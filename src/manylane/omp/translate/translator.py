@@ -201,12 +201,23 @@ class HostTranslator(Translator):
                     raise RefusalError("compiled code has no lists", "use np.full(count, value)")
             case ast.List():
                 return iterable(self, node)
-        value = super().evaluate(node)
+        try:
+            value = super().evaluate(node)
+        except UnknownResultError:
+            return self._without_recursion(node)
         if node in self._sequences and pointers_in(value):
             # Only what variables point to survives a collection.
             self.assign({(name := f"sequence_{node.lineno}_"): value})
             return self.scope.variables[name]
         return value
+
+    def _without_recursion(self, node: ast.expr) -> Value:
+        """Guess a choice's value from a part that does not recurse. This code will be discarded."""
+        parts = node.values[:1] if isinstance(node, ast.BoolOp) else []
+        for part in [node.body, node.orelse] if isinstance(node, ast.IfExp) else parts:
+            with contextlib.suppress(UnknownResultError):
+                return self.evaluate(part)
+        raise UnknownResultError
 
     def invoke(self, definition: Definition, arguments: dict[str, Value]) -> Value:
         from manylane.omp.translate.routines import call_routine
