@@ -30,6 +30,7 @@ BAD = [
     ('with omp("parallel if(n >)"): pass', "n >", "not an expression"),
     ('with omp("parallel num_threads(0)"): pass', "num_threads", "at least 1"),
     ('with omp("parallel if(n) num_threads(2) num_threads(3)"): pass', "num_threads", "twice"),
+    ('with omp("parallel if(n) if(parallel: n > 9)"): pass', "if", "twice for one construct"),
     ('total = 0\nwith omp("parallel private(totl)"): pass', "totl", "did you mean 'total'"),
     ('with omp("parallel shared(n) private(n)"): pass', "n", "already shared"),
     ('with omp("parallel reduction(maxx: n)"): n += 1', "reduction", "did you mean 'max'"),
@@ -205,3 +206,36 @@ def test_allocation_and_arguments_are_checked():
         fill([1, 2])
     with pytest.raises(ValueError, match="precision must be"):
         jit(precision="exact")
+
+
+def test_the_report_warns_of_temporaries_that_stay_shared():
+    @jit
+    def run(a):
+        looped = tasked = teamed = by_hand = count = 0
+        with omp("parallel for"):
+            for i in range(len(a)):
+                if i % 2:
+                    looped = i
+                a[i] = looped if i % 2 else 0
+        with omp("parallel"), omp("single"), omp("taskloop"):
+            for i in range(len(a)):
+                if i % 2:
+                    tasked = i
+                a[i] = tasked if i % 2 else 0
+        with omp("target teams distribute"):
+            for i in range(len(a)):
+                if i % 2:
+                    teamed = i
+                a[i] = teamed if i % 2 else 0
+        with omp("parallel"):
+            if omp_get_thread_num() == 0:
+                count = 4
+            omp("barrier")
+            for i in range(omp_get_thread_num(), len(a), count):
+                if i % 2:
+                    by_hand = i
+                a[i] = by_hand if i % 2 else 0
+
+    lines = run.report(np.zeros(4)).splitlines()
+    warned = [line.split("'")[1] for line in lines if "may race to assign" in line]
+    assert warned == ["looped", "tasked", "teamed", "by_hand"]

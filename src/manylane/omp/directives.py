@@ -275,6 +275,10 @@ def _check_together(directive: Directive) -> None:
     for first, second in _EXCLUSIVE:
         if directive.find(first) and (clause := directive.find(second)):
             clause.refuse(f"{first} and {second} exclude each other", "remove one")
+    conditions = directive.each("if")
+    for position, clause in enumerate(conditions):
+        if any(not n.kind or clause.kind in ("", n.kind) for n in conditions[:position]):
+            clause.refuse("'if' is given twice for one construct", "join the two with `and`")
     for clause in directive.each("schedule"):
         if clause.items and clause.kind in ("auto", "runtime"):
             clause.refuse(f"schedule({clause.kind}) takes no chunk size", "remove it")

@@ -12,7 +12,9 @@ from manylane.omp.translate.liveness import (
     names_read,
     temporaries,
 )
+from manylane.omp.translate.sharing import blocks_of_one_thread
 
+_CONCURRENT = {"parallel", "teams", "taskloop"}
 _SYMBOLS = {ast.Add: "+-", ast.Sub: "+-", ast.Mult: "*", ast.BitAnd: "&", ast.BitOr: "|"}
 
 
@@ -21,10 +23,14 @@ def advise(source: Source, found: Construct) -> Iterator[str]:
     sharing, leaves = found.sharing, set(found.directive.leaves)
     updates = list(_unguarded_updates(found.node.body))
     for name in sorted({name for name, _ in updates} & sharing.shared):
-        if leaves & {"parallel", "taskloop"}:
+        if leaves & _CONCURRENT:
             yield f"warning: threads may race to update '{name}': use reduction, atomic or critical"
-    racing = temporaries(found.node) & sharing.shared & names_read(*found.node.body)
-    for name in sorted(racing - dict(updates).keys()) if "parallel" in leaves else ():
+    alone = assigned_names(each for block in blocks_of_one_thread(found.node) for each in block)
+    assigned = temporaries(found.node) | (temporaries(found.node, is_in_loop=True) - alone)
+    for inner in filter(None, map(literal_directive, ast.walk(found.node))):
+        assigned -= set(inner.names("private", "lastprivate"))
+    racing = assigned & sharing.shared & names_read(*found.node.body)
+    for name in sorted(racing - dict(updates).keys()) if leaves & _CONCURRENT else ():
         yield f"warning: threads share '{name}', and may race to assign it: should it be private?"
     for name, symbols in updates:
         kind = found.operators.get(name, "")

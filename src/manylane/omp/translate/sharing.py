@@ -157,6 +157,16 @@ def _handed_on(t: HostTranslator, node: ast.With) -> set[str]:
 
 def _from_one_thread(node: ast.With) -> set[str]:
     """Return what only one thread assigns, as under `if thread == 0`, and other code reads."""
+    names = {each for each in ast.walk(node) if isinstance(each, ast.Name)}
+    found: set[str] = set()
+    for body in blocks_of_one_thread(node):
+        others = names.difference(*map(ast.walk, body))
+        found |= (assigned_names(body) - assigned_names(others)) & names_read(*others)
+    return found
+
+
+def blocks_of_one_thread(node: ast.With) -> list[list[ast.stmt]]:
+    """For each thread that a test such as `if thread == 0` picks, return what it alone runs."""
     nodes, names = list(_in_team(node.body)), [n for n in ast.walk(node) if isinstance(n, ast.Name)]
     stored = [each.id for each in names if isinstance(each.ctx, ast.Store)]
     values = {n: value for each in nodes for n, value in _bindings(each) if stored.count(n) == 1}
@@ -167,11 +177,7 @@ def _from_one_thread(node: ast.With) -> set[str]:
                 value = values.get(ast.unparse(left), left)
                 if ast.unparse(value).split(".")[-1] == "omp_get_thread_num()":
                     blocks.setdefault(thread, []).extend(body)
-    found: set[str] = set()
-    for body in blocks.values():
-        others = set(names).difference(*map(ast.walk, body))
-        found |= (assigned_names(body) - assigned_names(others)) & names_read(*others)
-    return found
+    return list(blocks.values())
 
 
 def _in_team(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
