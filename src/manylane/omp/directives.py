@@ -228,6 +228,10 @@ class _Parser:
         is_list = name in _NAME_LISTS or name in _SECTION_LISTS
         has_chunk = name.endswith("schedule") and self.text[start:end].strip()
         if name in _KINDS and not has_chunk and (not is_list or kind == "source"):
+            rest = self.text[start:end].strip()
+            if rest not in ("", "scalar" if name == "defaultmap" else ""):
+                start = self.text.index(rest, start)
+                self.refuse(start, start + len(rest), f"{name} does not take `{rest}`", "remove it")
             return Clause(name, at, (), kind, modifiers)
         items = self._expressions(start, end, None if is_list else 1)
         for item in items if is_list and kind != "sink" else ():
@@ -282,6 +286,8 @@ def _check_together(directive: Directive) -> None:
     for clause in directive.each("schedule"):
         if clause.items and clause.kind in ("auto", "runtime"):
             clause.refuse(f"schedule({clause.kind}) takes no chunk size", "remove it")
+        if {"monotonic", "nonmonotonic"} <= {*clause.modifiers}:
+            clause.refuse("monotonic and nonmonotonic exclude each other", "remove one")
         if "nonmonotonic" in clause.modifiers and directive.find("ordered"):
             clause.refuse("an ordered loop cannot be nonmonotonic", "remove the modifier")
 

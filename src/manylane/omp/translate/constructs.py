@@ -4,9 +4,9 @@ import ast
 import contextlib
 from collections.abc import Iterator
 
-from manylane.kernels.translate.values import convert, static
+from manylane.kernels.translate.values import Value, convert, static
 from manylane.kernels.translate.writer import Block, Line
-from manylane.omp.directives import variable_of
+from manylane.omp.directives import Clause, variable_of
 from manylane.omp.translate import markers
 from manylane.omp.translate.dependences import dependences_of
 from manylane.omp.translate.environment import Environment
@@ -21,6 +21,17 @@ _NUMBERS = "num_threads schedule dist_schedule priority grainsize num_tasks num_
 
 Leaf = Iterator[None]
 """Writes the start of a construct, yields for its body, and then writes its end."""
+
+
+def _start_and_step(t: HostTranslator, clause: Clause, item: ast.expr) -> tuple[Value, Value]:
+    """Evaluate one variable of a `linear` clause."""
+    start = fixed(t, convert(first := t.evaluate(item), steady(first.type)))
+    step = fixed(t, t.evaluate(clause.step)) if clause.step else static(1)
+    with t.at(item):
+        if start.number.is_integral and not step.number.is_integral:
+            problem = f"the integer '{variable_of(item)}' needs an integer step"
+            clause.refuse(problem, "start it as a float")
+    return start, step
 
 
 class Construction:
@@ -41,10 +52,7 @@ class Construction:
         self.waits = [Level.of(t, loop) for loop in loops] if self.has("ordered", True) else []
         self.frame.ranges = [(ast.unparse(n.node.target), n.sequence) for n in self.waits]
         self.linear = {
-            variable_of(item): (
-                fixed(t, convert(start := t.evaluate(item), steady(start.type))),
-                fixed(t, t.evaluate(clause.step)) if clause.step else static(1),
-            )
+            variable_of(item): _start_and_step(t, clause, item)
             for clause in directive.each("linear")
             for item in clause.items
         }

@@ -240,6 +240,9 @@ def _standalone(t: HostTranslator, node: ast.With, directive: Directive) -> None
     if name == "barrier":
         t.barrier()
     elif name in ("taskwait", "taskyield", "flush"):
+        for item in (each for clause in directive.each("flush") for each in clause.items):
+            if ast.unparse(item) not in t.source.local_names:
+                t.evaluate(item)  # Only to refuse an unknown name: all variables are flushed.
         t.emit(f"__omp_{name}();")
     elif name == "threadprivate":
         declare_local(t, node, directive)
