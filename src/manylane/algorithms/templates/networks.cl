@@ -61,23 +61,55 @@ void deal_block(__global const Key *keys, int first, int size, Deal deal, __loca
         (table - 8)[cursors[piles[at]] += 8] = tickets[at];
 }
 
-// Batcher's odd-even merge sort.
+// Batcher's odd-even merge sort, spelt out so that even quickly compiled code keeps the rows in
+// registers. A merge takes every `step`th row, and two halves that are in order.
+void order_two(uint8 *rows, int step)
+{
+    // `min` and `max` come apart into lanes, which makes quick code slow.
+    uint8 first = rows[0], second = rows[step];
+    rows[0] = first < second ? first : second;
+    rows[step] = first < second ? second : first;
+}
+
+void merge_four(uint8 *rows, int step)
+{
+    order_two(rows, 2 * step);
+    order_two(rows + step, 2 * step);
+    order_two(rows + step, step);
+}
+
+void merge_eight(uint8 *rows, int step)
+{
+    merge_four(rows, 2 * step);
+    merge_four(rows + step, 2 * step);
+    order_two(rows + step, step);
+    order_two(rows + 3 * step, step);
+    order_two(rows + 5 * step, step);
+}
+
+void sort_four(uint8 *rows)
+{
+    order_two(rows, 1);
+    order_two(rows + 2, 1);
+    merge_four(rows, 1);
+}
+
+void sort_eight(uint8 *rows)
+{
+    sort_four(rows);
+    sort_four(rows + 4);
+    merge_eight(rows, 1);
+}
+
 void sort_rows(uint8 *rows)
 {
+    sort_eight(rows);
+    sort_eight(rows + 8);
+    merge_eight(rows, 2);
+    merge_eight(rows + 1, 2);
 #pragma unroll
-    for (int level = 0; level < 4; level++)
-#pragma unroll
-        for (int step = 0; step < 4; step++)
-#pragma unroll
-            for (int low = 0; low < NETWORK_ROWS; low++) {
-                int distance = (1 << level) >> step, high = low + distance;
-                bool is_in_one_merge = low >> (level + 1) == high >> (level + 1);
-                if (distance && is_in_one_merge && !(low & distance) == !step) {
-                    uint8 least = min(rows[low], rows[high]);
-                    rows[high] = max(rows[low], rows[high]);
-                    rows[low] = least;
-                }
-            }
+    for (int row = 1; row < NETWORK_ROWS - 1; row += 2)
+        order_two(rows + row, 1);
 }
 
 void transpose_rows(uint8 *rows)
@@ -104,7 +136,7 @@ void transpose_rows(uint8 *rows)
 }
 
 // Adds the tickets that lie beyond the network's rows to those of a pile that are in order.
-__attribute__((noinline)) void insert_rest(__global const uint *pile, int size, __global uint *order)
+void insert_rest(__global const uint *pile, int size, __global uint *order)
 {
 #pragma unroll 1
     for (int next = NETWORK_ROWS; next < size; next++) {
@@ -140,7 +172,7 @@ bool order_tickets(__global const Key *keys, int size, Deal deal, __local uint *
     for (int eighth = 0; eighth < deal.piles / 8; eighth++) {
         uint8 sizes = (vload8(eighth, cursors) - starts_of_piles(eighth)) / 8;
         vstore8(sizes, eighth, cursors);
-        largest = max(largest, sizes);
+        largest = sizes > largest ? sizes : largest;
     }
     if (any(largest > PILE_ROWS))
         return false;
