@@ -109,3 +109,41 @@ def test_nan_is_quiet_and_carries_its_code(queue):
     single, double = np.array([5], np.uint32), np.array([6], np.uint64)
     run(queue, source, 1, single, double)
     assert (single[0], double[0]) == (0x7FC00005, 0x7FF8000000000006)
+
+
+CLANG_FORMS = {
+    **{f"{name}#(x)": f"{name}(x)" for name in ("sin", "tan", "asin", "cosh", "exp10", "log2")},
+    "pow#(x, x + 1)": "pow(x, x + 1)",
+    "atan2#(x, -2)": "atan2(x, (real)-2)",
+    "fmod#(1e30f * x, 3)": "fmod(1e30f * x, (real)3)",
+    "powi#(x, i - 20)": "pown(x, i - 20)",
+    "lround#(99 * x)": "round(99 * x)",
+    "lrint#(99 * x)": "rint(99 * x)",
+    "modf#(9 * x, &y) - y": "modf(9 * x, &y) - y",
+    "frexp#(x, &e) + e": "frexp(x, &e) + e",
+    "sincos#(x, &y, &z), y - z": "sincos(x, &z) - z",
+    "elementwise_exp((real3)(x, 1, 2 * x)).z": "exp(2 * x)",
+}
+
+
+@pytest.mark.parametrize(("real", "suffix", "dtype"), [("float", "f", "f4"), ("double", "", "f8")])
+def test_clangs_own_built_ins_give_the_librarys_bits(queue, real, suffix, dtype):
+    stores = "".join(
+        f"*out++ = (__builtin_{theirs.replace('#', suffix)}); *out++ = {ours};\n"
+        for theirs, ours in CLANG_FORMS.items()
+    )
+    source = f"""
+    #pragma OPENCL FP_CONTRACT OFF
+    typedef {real} real; typedef {real}3 real3;
+    kernel void k(global real *out) {{
+        int i = get_global_id(0), e;
+        real x = (i + 1) / (real)64, y, z;
+        out += i * {2 * len(CLANG_FORMS)};
+        {stores}
+    }}"""
+    out = np.full((60, len(CLANG_FORMS), 2), np.nan, dtype)
+    run(queue, source, 60, out, options="-cl-std=CL3.0")
+    assert (out[..., 0] == out[..., 1]).all()
+    np.testing.assert_allclose(out[:, 0, 0], np.sin(np.arange(1, 61) / 64), rtol=1e-6)
+    program = build_program(source.encode(), "-cl-std=CL3.0")
+    assert b".extern" not in compile_kernel(program, "k", "sm_90", "tier=best", "asm").code

@@ -67,6 +67,7 @@ def define_builtins(module: Module, target: Target, program: ProgramBinary) -> N
             del module.functions["printf"]
         for function in module.definitions():
             maths.expand_constant_powers(function)
+            maths.replace_clang_forms(function)
         for function in list(module.functions.values()):
             signature = None if function.blocks else demangle(function.name)
             if signature and (entry := find_builtin(signature)):

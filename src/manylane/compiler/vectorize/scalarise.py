@@ -17,14 +17,6 @@ _LANEWISE = (
 )
 _REDUCE = "llvm.vector.reduce."
 
-# Clang's `__builtin_elementwise_…` for these become a call of the C library for each element.
-# fmt: off
-_LIBRARY = frozenset(f"llvm.{name}" for name in (
-    "exp", "exp2", "exp10", "log", "log2", "log10", "pow", "sin", "cos", "tan", "asin", "acos",
-    "atan", "atan2", "sinh", "cosh", "tanh",
-))
-# fmt: on
-
 
 def scalarise(function: Function) -> bool:
     """Replace operations on composite values by operations on their elements.
@@ -124,8 +116,7 @@ class _Scalariser:
 
     def _split(self, instruction: Instruction) -> list[Value] | None:
         opcode, callee = instruction.opcode, instruction.callee
-        is_elementwise = callee in ELEMENTWISE or callee in _LIBRARY
-        if opcode in _LANEWISE or (is_elementwise and instruction.type.lanes > 1):
+        if opcode in _LANEWISE or (callee in ELEMENTWISE and instruction.type.lanes > 1):
             return self._lanewise(instruction)
         if callee.endswith(".with.overflow") and instruction.operands[0].type.lanes > 1:
             return self._checked(instruction)
