@@ -264,3 +264,17 @@ def test_variable_that_only_a_stored_pointer_leads_to(queue):
     out = np.full(2, -1, np.int32)
     run(queue, source, 1, out, options=ROBUST)
     assert out.tolist() == [2, 0]
+
+
+def test_strings_that_a_variable_points_to(queue):
+    source = """
+    constant char *constant more[] = {"%d", "gh"};
+    constant char *global words[] = {"ab", "cd" + 1}, *constant *global others = more;
+    kernel void k(global int *out) {
+        int i = get_global_id(0);
+        out[i] = (i & 2 ? others[i & 1] : words[i & 1])[i < 8 ? i / 4 : 1 << 20];
+        if (i < 0) printf("%d", i);
+    }"""
+    out = np.full(12, -1, "i4")
+    run(queue, source, 12, out, options=ROBUST)
+    assert bytes(out.tolist()) == b"ad%gb\0dh\0\0\0\0"

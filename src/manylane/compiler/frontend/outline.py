@@ -54,6 +54,10 @@ class Symbol:
         """The symbols named in the body, each once."""
         return [name.strip('"') for name in dict.fromkeys(_REFERENCE.findall(self.body)) if name]
 
+    def body_with(self, references: Mapping[str, str]) -> str:
+        """Give the body, with other text in place of these symbols."""
+        return _REFERENCE.sub(lambda found: references.get(found[1], found[0]), self.body)
+
 
 class Outline:
     """The top level of one module."""

@@ -24,6 +24,7 @@ _DEFINITION = re.compile(
 )
 # Not a literal, whose address means nothing, nor a sampler.
 _NAMED_CONSTANT = re.compile(r"(?!.*unnamed_addr )[\w ]*addrspace\([12]\) constant (?!target\()")
+_LITERAL = re.compile(r"private unnamed_addr addrspace\(2\) constant \[\d+ x i\d+\] ")
 _GLOBAL_POINTER, _CONSTANT_POINTER, _GENERIC_POINTER = (f"ptr addrspace({n})" for n in (1, 2, 4))
 
 
@@ -45,6 +46,9 @@ def gather_variables(outline: Outline) -> Block | None:
     variables = _movable(outline)
     if not variables and not constructors(outline):
         return None
+    if not constructors(outline) and (held := _with_own_literals(outline, variables)):
+        outline = Outline(llvm.parse_assembly(outline.text_with(held), llvm.create_context()))
+        variables = _movable(outline)
     replacements = {name: "" for name in outline.symbols if name.startswith("llvm.")}  # its lists
     offsets: dict[str, int] = {}
     code: list[str] = []
@@ -99,6 +103,23 @@ def _movable(outline: Outline) -> list[Symbol]:
     ):
         moving |= {symbol.name: symbol for symbol in holders}
     return list(moving.values())
+
+
+def _with_own_literals(outline: Outline, variables: list[Symbol]) -> dict[str, str]:
+    """Redefine variables to point to named copies of their strings, which then move with them.
+
+    Guards look for a stored pointer's object in the block. The literal itself stays, as it may
+    also be a format of `printf`.
+    """
+    held = {}
+    for variable in variables:
+        literals = [each for each in outline.used_by(variable) if _LITERAL.match(each.body)]
+        names = {each.name: f'@"{variable.name}{each.name}"' for each in literals}
+        copies = [f"{names[s.name]} = {s.body.replace('unnamed_addr ', '', 1)}" for s in literals]
+        if copies:
+            definition = f'@"{variable.name}" = {variable.body_with(names)}'
+            held[variable.name] = "\n".join([definition, *copies])
+    return held
 
 
 def _without_strings(text: str) -> str:
