@@ -107,7 +107,7 @@ class Target:
 
     def _serve(self, connection: Connection) -> None:
         # The binding and the drivers read their settings as they load.
-        os.environ.update(self.environment, PYOPENCL_NO_CACHE="1")
+        os.environ.update(self.environment, PYOPENCL_NO_CACHE="1", CL_LOG_ERRORS="stderr")
         findings = None
         if self.is_checked:  # The folder goes with the cache, as this process is killed.
             findings = Path(tempfile.mkdtemp(dir=os.environ.get("MANYLANE_CACHE_DIR")))

@@ -25,6 +25,9 @@ def run(ranks, name, kind="cpu"):
     command = [MPIEXEC, "-n", str(ranks), sys.executable, PROGRAMS, name]
     # MPIEXEC_TIMEOUT ends the ranks as well as the launcher.
     environment |= {"MANYLANE_DEVICE": kind, "MPIEXEC_TIMEOUT": "200"}
+    # Open MPI 4 and 5 would bind each rank to one core, which leaves nothing to share out.
+    for name in ("OMPI_MCA_hwloc_base_binding_policy", "PRTE_MCA_hwloc_default_binding_policy"):
+        environment[name] = "none"
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
