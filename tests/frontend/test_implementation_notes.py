@@ -6,6 +6,7 @@ import pytest
 
 from manylane.compiler.frontend import build_program
 from manylane.compiler.frontend.features import EXTENSIONS, FEATURES
+from manylane.compiler.native import compile_kernel
 from support import build, run
 
 
@@ -100,3 +101,39 @@ def test_absent_features_are_reported_and_refused(context, device):
 def test_sub_groups_do_not_promise_independent_progress(device):
     assert device.max_num_sub_groups > 0
     assert "cl_khr_subgroups" not in device.extensions.split()
+
+
+def test_long_long_has_128_bits(queue):
+    source = """
+    typedef unsigned long long wide;
+    void put(global ulong *at, wide value) { at[0] = value, at[1] = value >> 64; }
+    kernel void k(global ulong *out, global const ulong4 *in, global const float *reals) {
+        size_t i = get_global_id(0);
+        wide product = (wide)in[i].x * in[i].y;
+        out += 14 * i;
+        put(out, product % in[i].z);
+        put(out + 2, product / 1000003);
+        put(out + 4, -(long long)(product >> 1) / (long long)in[i].w);
+        put(out + 6, as_ulong((double)product));
+        put(out + 8, (wide)reals[i]);
+        put(out + 10, (long long)-(double)reals[i]);
+        put(out + 12, as_uint((float)-(long long)in[i].x));
+    }"""
+    random = np.random.default_rng(0)
+    numbers = random.integers(1, 2**64, (96, 4), np.uint64) >> random.integers(0, 40, (96, 4), "u8")
+    reals = np.array([0, 1.5, 3e38, *2 ** random.uniform(0, 126, 93)], np.float32)
+    out = np.zeros((96, 7, 2), np.uint64)
+    run(queue, source, 96, out, numbers, reals, options="-w")
+    for (x, y, z, w), real, row in zip(numbers.tolist(), reals.tolist(), out.tolist(), strict=True):
+        as_double = int(np.float64(float(x * y)).view("u8"))
+        as_float = int((-np.uint64(x).astype("f4")).view("u4"))
+        quotient, whole = -((x * y >> 1) // w), int(real)
+        exact = [x * y % z, x * y // 1000003, quotient, as_double, whole, max(-whole, -(2**127))]
+        assert [low + (high << 64) for low, high in row] == [n % 2**128 for n in (*exact, as_float)]
+    program = build_program(source.encode(), "-w")
+    assert b".extern" not in compile_kernel(program, "k", "sm_90", "tier=best", "asm").code
+
+
+def test_alloca_of_a_constant_size(queue):
+    expression = "({ char *p = __builtin_alloca(16); p[x[0]] = 3, p[x[1]] = 4; p[5]; })"
+    assert evaluate(queue, [expression], np.array([5, 15], "i4")) == {expression: 3}

@@ -109,5 +109,8 @@ def transform(module: Module, target: Target, steps: Sequence[str]) -> Module:
 def _initialise() -> None:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
+    # `long long` has 128 bits, and no target has the library that would divide or convert it.
+    for operations in ("div-rem", "fp-convert"):
+        binding.set_option("manylane", f"-expand-{operations}-bits=64")
     if os.uname().machine == "x86_64":  # A short loop across two cache lines is fetched slowly.
         binding.set_option("manylane", "-x86-experimental-pref-innermost-loop-alignment=5")

@@ -11,6 +11,7 @@ from ..ir.types import F16
 from ..passes.cleanup import lower_switches, prune_branches, remove_dead_code, remove_hints
 from ..passes.prepare import PreparedKernel
 from ..passes.reducible import make_reducible
+from ..passes.saturation import lower_saturating_conversions
 from ..target import Target
 from ..variant import Plan, Tier
 from ..vectorize.canonical import expose_strides
@@ -32,7 +33,6 @@ from .outlining import outline_masked_accesses
 from .plan import Reason, choose_geometry, reason_for_items, survey, uses_sub_groups
 from .private import place_private_variables
 from .regions import Region, limit_overlap, split_at_barriers
-from .saturation import lower_saturating_conversions
 from .scalar import emit_scalar_loops
 from .stepping import Stepping
 from .storage import Storage

@@ -7,6 +7,7 @@ from ..code import NativeCode
 from ..errors import CompileError
 from ..passes.cleanup import lower_switches, prune_branches
 from ..passes.prepare import PreparedKernel
+from ..passes.saturation import lower_saturating_conversions
 from ..target import Target
 from ..variant import Tier
 from .abi import Geometry, describe_launch, make_entry, parameter_bytes
@@ -39,6 +40,7 @@ def compile_for_gpu(kernel: PreparedKernel, emit: str) -> NativeCode:
     prune_branches(function)
     restore_constraints(function)
     lower_conversions(function)
+    lower_saturating_conversions(function, least_bits=65)
     narrow_atomic_scopes(function)
     mark_invariant_loads(module, function)
     align_local_arrays(module)

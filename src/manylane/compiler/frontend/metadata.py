@@ -23,7 +23,7 @@ _PARAMETER = re.compile(r'((?:"[^"]*"|\((?:"[^"]*"|[^"()])*\)|[^,"()])+)(?:,|(?=
 _BY_VALUE = re.compile(r"byval\((.*)\) align (\d+)")
 _NUMBER = re.compile(r"i32 (\d+)")
 _STRING = re.compile(r'!"([^"]*)"')
-_ALLOCA = re.compile(r"= alloca (.*), align ")
+_ALLOCA = re.compile(r"= alloca (.*?)(?:, i\d+ (?:(\d+)|%\S+))?, align ")
 _ELEMENT_NAMES = {"i8": "char", "i16": "short", "i32": "int", "i64": "long"}
 
 
@@ -31,7 +31,10 @@ def describe_kernels(outline: Outline) -> dict[str, KernelInfo]:
     """Describe each kernel, in the order of the source."""
     kernels = outline.kernels
     used = outline.reachable(kernels)
-    private_types = {symbol.name: _ALLOCA.findall(symbol.body) for symbol in used}
+    private_types = {
+        symbol.name: [f"[{count or 1} x {type}]" for type, count in _ALLOCA.findall(symbol.body)]
+        for symbol in used
+    }
     sizes = outline.type_sizes(
         [
             *(text for types in private_types.values() for text in types),

@@ -13,13 +13,13 @@ from ..builtins import define_builtins
 from ..cpu.halves import define_half_conversions
 from ..cpu.link import link_shared_object
 from ..cpu.lower import lower_estimates
-from ..cpu.saturation import lower_saturating_conversions
 from ..frontend.clang import run_clang
 from ..frontend.options import parse_options
 from ..ir import Flow, Function, Module
 from ..ir.types import F16
 from ..passes.arithmetic import settle_contraction
 from ..passes.cleanup import remove_hints
+from ..passes.saturation import lower_saturating_conversions
 from ..target import Target
 from .debug import rename_variables, settle_variables
 from .lower import lower_threads, settle_markers, support_library

@@ -1,4 +1,7 @@
-"""Expands conversions from floats to integers, whose vectors LLVM would take apart for x86."""
+"""Expands conversions from floats to integers.
+
+LLVM would take their vectors apart for x86, and has no code for those to 128 bits on a GPU.
+"""
 
 from ..ir import Builder, Function, Type, Value, constant
 from ..ir.types import F16, F32, F64, I32
@@ -6,9 +9,10 @@ from ..ir.types import F16, F32, F64, I32
 _EXACT_BITS: dict[Type, int] = {F32: 24, F64: 53}
 
 
-def lower_saturating_conversions(function: Function) -> bool:
+def lower_saturating_conversions(function: Function, least_bits: int = 1) -> bool:
     """Put clamps around plain conversions. A NaN gives 0."""
     calls = [*function.calls("llvm.fptosi.sat"), *function.calls("llvm.fptoui.sat")]
+    calls = [call for call in calls if call.type.scalar.bits >= least_bits]
     for call in calls:
         builder, (real,) = Builder.before(function, call), call.operands
         if real.type.scalar is F16:
