@@ -89,3 +89,18 @@ def test_a_function_of_numbers_alone_is_still_called_in_each_iteration(tmp_path)
     results = (ctypes.c_int64 * 70)()
     assert ctypes.CDLL(str(path)).manylane_run(results, ctypes.c_int64(70)) == 70 * 70
     assert sorted(results) == [70 * n for n in range(1, 71)]
+
+
+def test_several_cases_may_lead_to_one_place_beside_a_region(tmp_path):
+    source = """
+    volatile __global long calls;
+    long manylane_run(long n) {
+        if (__omp_begin(1, "simd")) { calls += 1; __omp_end(1); }
+        long result = 4;
+        if (n != 1 && n != 400) result = ++calls;
+        return result;
+    }"""
+    target = CPU_TARGETS[next(iter(runnable_targets()))]
+    (path := tmp_path / "cases.so").write_bytes(compile_marked(source, Settings(target)).code)
+    run = ctypes.CDLL(str(path)).manylane_run
+    assert [run(ctypes.c_int64(n)) for n in (1, 2, 400)] == [4, 1, 4]
