@@ -203,3 +203,14 @@ def test_printing_too_much_warns(cpu, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert 50_000 < len(lines) < 60_000
     assert all(len(set(line.split())) == 1 for line in lines)
+
+
+def test_a_step_of_zero_raises_where_indices_are_checked(compiled):
+    def mark(a, step):
+        for i in range(0, len(a), step):
+            a[i] = 1
+
+    ml.kernel(mark)[1](a := np.zeros(3), 0)
+    with pytest.raises(ValueError, match="the step of a range must not be zero"):
+        ml.kernel(mark, boundscheck=True)[1](a, 0)
+    assert not a.any()

@@ -328,3 +328,19 @@ def test_names_that_opencl_c_reserves(compiled, tmp_path):
         name='odd "name" \\ é',
     )
     agree(module.dot, 1, np.zeros(1), np.zeros(3), 2.0, 3, 4)
+
+
+def test_ranges_reach_the_ends_of_64_bits(compiled):
+    def results(start, stop, step):
+        total = last = 0
+        for last in range(start, stop, step):
+            total += last % 7
+        for near in range(max(start, stop) - 1, max(start, stop), 4):
+            total += near % 5
+        for near in range(min(start, stop) + 1, min(start, stop), -4):
+            total += near % 3
+        return len(range(start, stop, step)), total, last
+
+    most = 2**63 - 1
+    ends = [(-most, most, 2**62), (most, -most, 1), (most, -most - 1, -most - 1), (5, 0, -most - 1)]
+    tabulate(results, *np.array(ends).T, dtype=np.int64)

@@ -248,3 +248,61 @@ def test_the_report_warns_of_temporaries_that_stay_shared():
     lines = run.report(np.zeros(4)).splitlines()
     warned = [line.split("'")[1] for line in lines if "may race to assign" in line]
     assert warned == ["looped", "tasked", "teamed", "by_hand"]
+
+
+def serial_steps(a, step):
+    for i in range(0, len(a), step):
+        a[i] = 1
+
+
+def shared_steps(a, step):
+    with omp("parallel for"):
+        for i in range(0, len(a), step):
+            a[i] = 1
+
+
+def inner_steps(a, step):
+    with omp("parallel for simd"):
+        for i in range(len(a)):
+            a[i] = i in range(0, len(a), step)
+
+
+def offloaded_steps(a, step):
+    with omp("target teams distribute parallel for"):
+        for i in range(0, len(a), step):
+            a[i] = 1
+
+
+def sliced_steps(a, step):
+    a[::step] = 1
+
+
+@pytest.mark.parametrize(
+    "function", [serial_steps, shared_steps, inner_steps, offloaded_steps, sliced_steps]
+)
+def test_a_step_of_zero_raises(is_offloaded, function):
+    run = jit(function)
+    with pytest.raises(ValueError, match=r"the step of a \w+ must not be zero"):
+        run(a := np.zeros(5), 0)
+    assert not a.any()
+    run(a, 2)
+    assert a.tolist() == [1, 0, 1, 0, 1]
+
+
+def test_arange_refuses_a_step_of_zero():
+    with pytest.raises(ZeroDivisionError):
+        jit(lambda step: np.arange(0, 4, step))(0)
+
+
+def test_code_that_cannot_raise_may_still_have_steps():
+    @jit
+    def run(a, step):
+        with omp("parallel for ordered(1)"):
+            for i in range(1, len(a)):
+                omp("ordered depend(sink: i - 1)")
+                serial_steps(a[i], step)
+                a[i, 0] += a[i - 1, 0]
+                omp("ordered depend(source)")
+
+    run(a := np.zeros((3, 3)), 2)
+    assert a.tolist() == [[0, 0, 0], [1, 0, 1], [2, 0, 1]]

@@ -65,15 +65,21 @@ def _for(t: Translator, node: ast.For) -> None:
         count = None if sequence.kind is Kind.RANGE else length(t, sequence)
     if _needs_unrolling(sequence) and count and count.is_static:
         _unroll(t, node, unpack(t, sequence))
-    elif count is None and _direction(sequence.items[2]):
+    elif count is None and _direction(sequence.items[2]) and not _may_overflow(*sequence.items):
         _count(t, node, sequence.items, lambda counter: counter, _is_own_counter(t.source, node))
     else:
+        type_ = None if count else counter_type(*sequence.items)
+
+        def item(position: Value) -> Value:
+            value = element(t, sequence, position)
+            return convert(value, type_) if type_ else value
+
         bounds = (
             static(0),
             t.hold(count or length(t, sequence), assigned_names([node])),
             static(1),
         )
-        _count(t, node, bounds, lambda counter: element(t, sequence, counter), False)
+        _count(t, node, bounds, item, False)
 
 
 def _needs_unrolling(sequence: Value) -> bool:
@@ -85,6 +91,14 @@ def _needs_unrolling(sequence: Value) -> bool:
 
 def _direction(step: Value) -> int:
     return -1 if step.integer.high < 0 else int(step.integer.low >= 0)
+
+
+def _may_overflow(_: Value, stop: Value, step: Value) -> bool:
+    """Tell whether the step past a range's last number may leave 64 bits."""
+    (least, most), last, stride = limits(INT64), stop.integer, step.integer
+    if _direction(step) > 0:
+        return min(last.high, most) - 1 + stride.high > most
+    return max(last.low, least) + 1 + stride.low < least
 
 
 @functools.lru_cache(maxsize=1024)

@@ -10,7 +10,7 @@ from manylane.kernels.errors import RefusalError
 from manylane.kernels.language.vectors import VECTOR_OF_DTYPE
 from manylane.kernels.translate import c
 from manylane.kernels.translate.operations import apply_operator
-from manylane.kernels.translate.reports import FAILED, LOG, add_site
+from manylane.kernels.translate.reports import FAILED, LOG, add_site, check_step
 from manylane.kernels.translate.translator import Translator
 from manylane.kernels.translate.types import (
     INT,
@@ -209,6 +209,7 @@ def _slice(t: Translator, bounds: Value, extent: Value) -> tuple[Value, Value, V
     step = static(1) if step.constant is None else t.hold(as_python_int(step))
     if step.integer.low < 0 <= step.integer.high or step.constant == 0:
         raise RefusalError("the direction of this slice is not known", "use a constant step")
+    step = check_step(t, step, "slice")
     backwards, size = step.integer.high < 0, convert(extent, INT).code
     ends = [c.infix(size, "-", "1"), "-1"] if backwards else ["0", size]
     for at, bound in enumerate((start, stop)):

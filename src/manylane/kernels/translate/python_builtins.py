@@ -23,7 +23,7 @@ from manylane.kernels.translate.operations import (
     fold,
     watched_truth,
 )
-from manylane.kernels.translate.reports import report
+from manylane.kernels.translate.reports import check_step, report
 from manylane.kernels.translate.sequences import element, length, unpack
 from manylane.kernels.translate.substitutes import fold_left
 from manylane.kernels.translate.translator import BUILTINS, Translator, builtin
@@ -50,11 +50,11 @@ BUILTINS[operator.not_] = lambda t, a, /: negation(watched_truth(t, a))
 
 
 @builtin(range)
-def _range(_: Translator, first: Value, stop: Value | None = None, step: Value = ONE, /) -> Value:
+def _range(t: Translator, first: Value, stop: Value | None = None, step: Value = ONE, /) -> Value:
     if step.constant == 0:
         raise RefusalError("the step of a range must not be zero", "use a while loop")
-    bounds = (ZERO, first, step) if stop is None else (first, stop, step)
-    return compound(Kind.RANGE, map(as_python_int, bounds))
+    ends = map(as_python_int, (ZERO, first) if stop is None else (first, stop))
+    return compound(Kind.RANGE, [*ends, check_step(t, as_python_int(step), "range")])
 
 
 @builtin(zip)

@@ -27,7 +27,7 @@ from manylane.kernels.translate.types import (
     describe,
 )
 from manylane.kernels.translate.unit import Site
-from manylane.kernels.translate.values import Value, compound
+from manylane.kernels.translate.values import Value, compound, static
 
 LOG, FAILED = "ml_log", "ml_failed"
 FAULT_START, PRINT_START, LOG_WORDS = 1, 256, 2**19
@@ -64,6 +64,18 @@ def fail(t: Translator, error: type[BaseException], arguments: list[Value]) -> N
     t.unit.can_fail = True
     t.emit(f"*{FAILED} = true;")
     t.after_failure(is_certain=True)
+
+
+def check_step(t: Translator, step: Value, owner: str) -> Value:
+    """Raise `ValueError` if the step of a range or a slice is zero, where that is checked."""
+    if not step.integer.low <= 0 <= step.integer.high or not t.checks_steps:
+        return step
+    step = t.hold(step)
+    t.emit(f"if ({c.infix(step.code, '==', '0')}) {{")
+    with t.inside(t.block, t.scope.copy()):
+        fail(t, ValueError, [static(f"the step of a {owner} must not be zero")])
+    t.emit("}")
+    return step
 
 
 def _words(value: Value) -> Iterator[str]:

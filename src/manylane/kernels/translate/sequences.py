@@ -68,10 +68,16 @@ def _shorter(first: Value, second: Value) -> Value:
 def _range_length(t: Translator, start: Value, stop: Value, step: Value) -> Value:
     if start.is_static and stop.is_static and step.is_static:
         return static(len(range(start.constant, stop.constant, step.constant)))
+    distance, most = _distance(start, stop), limits(INT64)[1]
+    helper = "ml_range_length" if distance <= most else "ml_long_range_length"
+    code = c.call(helper, *(convert(each, INT).code for each in (start, stop, step)))
+    return convert(Value(INT, code), python_int(0, min(distance, most)))
+
+
+def _distance(start: Value, stop: Value) -> int:
+    """Return how far apart the ends of a range may be."""
     first, last = start.integer, stop.integer
-    most = min(max(last.high - first.low, first.high - last.low, 0), limits(INT64)[1])
-    code = c.call("ml_range_length", *(convert(each, INT).code for each in (start, stop, step)))
-    return convert(Value(INT, code), python_int(0, most))
+    return max(last.high - first.low, first.high - last.low, 0)
 
 
 def element(t: Translator, sequence: Value, index: Value) -> Value:

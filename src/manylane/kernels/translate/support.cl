@@ -215,7 +215,17 @@ long ml_slice_bound(long bound, long size, long least)
 long ml_range_length(long start, long stop, long stride)
 {
     long distance = stride > 0 ? stop - start : start - stop;
-    return distance > 0 && stride != 0 ? (distance - 1) / (stride > 0 ? stride : -stride) + 1 : 0;
+    ulong size = stride > 0 ? stride : -(ulong)stride;
+    return distance > 0 && stride != 0 ? (distance - 1) / size + 1 : 0;
+}
+
+// For ends that may be 2^63 or more apart. No loop gets through LONG_MAX iterations.
+long ml_long_range_length(long start, long stop, long stride)
+{
+    ulong distance = stride > 0 ? (ulong)stop - start : (ulong)start - stop;
+    ulong size = stride > 0 ? stride : -(ulong)stride;
+    bool is_empty = stride > 0 ? stop <= start : stride == 0 || start <= stop;
+    return is_empty ? 0 : min((distance - 1) / size + 1, (ulong)LONG_MAX);
 }
 
 // Atomic operations on floats. U is the unsigned type of the same size.

@@ -233,6 +233,11 @@ class Translator(Writer):
         """Name the C functions that turn an index, which may be negative, into a position."""
         return "ml_wrap"
 
+    @property
+    def checks_steps(self) -> bool:
+        """Whether a step of zero raises. That alone is no reason to wait for each launch."""
+        return self.unit.guarded
+
     def after_failure(self, is_certain: bool) -> None:
         """Follow code that may have raised. A work-item goes on, to keep to its barriers."""
 

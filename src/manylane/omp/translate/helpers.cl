@@ -23,13 +23,6 @@ HELPER long py_wrap_long(long index, long size)
     return index;
 }
 
-HELPER long py_range_length(long start, long stop, long step)
-{
-    ulong distance = step > 0 ? (ulong)stop - start : (ulong)start - stop;
-    bool is_empty = step > 0 ? stop <= start : step == 0 || start <= stop;
-    return is_empty ? 0 : min((distance - 1) / (step > 0 ? step : -(ulong)step) + 1, (ulong)LONG_MAX);
-}
-
 // What the threads of a team share. The outer levels are those around `target` or `teams`.
 enum {
     PY_STOP, PY_AGREED, PY_BROADCAST, PY_TEAM, PY_TEAMS, PY_OUTER_LEVELS, PY_OUTER_ACTIVE,

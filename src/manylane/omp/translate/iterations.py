@@ -14,7 +14,7 @@ from manylane.kernels.translate.loops import counter_type
 from manylane.kernels.translate.operations import apply_operator
 from manylane.kernels.translate.sequences import element, length
 from manylane.kernels.translate.translator import Loop
-from manylane.kernels.translate.types import INT, INT64, Kind, Scalar, limits, python_int
+from manylane.kernels.translate.types import INT, Kind, Scalar, python_int
 from manylane.kernels.translate.values import Value, convert
 from manylane.kernels.translate.writer import Line
 from manylane.omp.translate.markers import fixed
@@ -36,7 +36,7 @@ class Level:
     def of(cls, t: HostTranslator, node: ast.For) -> "Level":
         with t.at(node.iter):
             sequence = fixed(t, iterable(t, node.iter))
-            return cls(node, sequence, fixed(t, _count(t, sequence)))
+            return cls(node, sequence, fixed(t, length(t, sequence)))
 
     @property
     def position_type(self) -> Scalar:
@@ -53,15 +53,6 @@ class Level:
             is_up = step.integer.low >= 0
             record_order(t.scope, start if is_up else stop, counter, gap=int(not is_up))
             record_order(t.scope, counter, stop if is_up else start, gap=int(is_up))
-
-
-def _count(t: HostTranslator, sequence: Value) -> Value:
-    """Return a sequence's length, even if it is a range whose ends are 2**63 or more apart."""
-    count = length(t, sequence)
-    if sequence.kind is not Kind.RANGE or count.integer.high < limits(INT64)[1]:
-        return count
-    numbers = (convert(each, INT).code for each in sequence.items)
-    return Value(count.type, c.call("py_range_length", *numbers))
 
 
 class Nest:

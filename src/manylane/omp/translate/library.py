@@ -128,6 +128,8 @@ def _ones_like(array: Any, dtype: Any = None) -> Any:
 
 def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
     first, end = (0, start) if stop is None else (start, stop)
+    if step == 0:
+        raise ZeroDivisionError("the step of arange must not be zero")
     count = max(math.ceil((end - first) / step), 0)
     array = np.empty(count, type(first + end + step) if dtype is None else dtype)
     for position in range(count):

@@ -84,7 +84,7 @@ class Reducer:
 
         out, other = (build(type_, parameter, label) for label in ("omp_out", "omp_in"))
         inner.line = t.line
-        with inner.allocating():
+        with inner.allocating(), t.unit.finishing():
             inner.copy([(out, inner.hold(call(inner, self.combine, [out, other], {})))])
         name = c.unused("py_combine", t.unit.names)
         t.unit.names.add(name)

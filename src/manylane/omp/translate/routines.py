@@ -100,7 +100,8 @@ def define_routine(
             f"each recursive call of {definition.source.name} has arguments of new types",
             "pass the same kinds of argument at every depth",
         )
-    key = (*same, *parameters.items(), is_checked, bool(unit.leagues), len(unit.stack))
+    setting = is_checked, bool(unit.leagues), unit.must_finish, len(unit.stack)
+    key = (*same, *parameters.items(), *setting)
     if key not in unit.routines:
         name = c.unused(f"py_{c.identifier(definition.source.name)}_", unit.names)
         unit.names.add(name)

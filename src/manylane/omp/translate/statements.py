@@ -189,6 +189,8 @@ def _emit(it: Construction, block: Callable[[], None]) -> None:
     """Open each leaf around those after it."""
     t, departures = it.t, it.t.departures
     with contextlib.ExitStack() as stack:
+        if it.waits:
+            stack.enter_context(t.unit.finishing())
         for leaf in it.leaves:
             if leaf != "simd":
                 stack.enter_context(contextlib.contextmanager(_LEAVES[leaf])(it))

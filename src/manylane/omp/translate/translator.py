@@ -238,6 +238,10 @@ class HostTranslator(Translator):
         teams = (frame for frame in reversed(self.frames) if "parallel" in frame.leaves)
         return next(teams, self.frames[0]).is_checked
 
+    @property
+    def checks_steps(self) -> bool:
+        return not self.unit.must_finish
+
     def leave_if(self, condition: str) -> None:
         """Go to the end of the innermost construct, or of the function."""
         if not self.exits:

@@ -1,7 +1,8 @@
 """What all the functions of one program for the host share."""
 
 import ast
-from collections.abc import Hashable
+import contextlib
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -73,3 +74,14 @@ class HostUnit(Unit):
     """How many `target` and `teams` constructs are around the code that is being translated."""
     queries: int = 0
     """How many calls ask about threads or teams."""
+    must_finish: bool = False
+    """Whether the code that is being translated has no way to leave early."""
+
+    @contextlib.contextmanager
+    def finishing(self) -> Iterator[None]:
+        """Mark the enclosed code, and what it calls, as having no way to leave early."""
+        before, self.must_finish = self.must_finish, True
+        try:
+            yield
+        finally:
+            self.must_finish = before
