@@ -674,3 +674,31 @@ def test_critical_guards_what_a_whole_region_shares(is_offloaded):
 
     assert run(counts := np.zeros(2)) == 600
     assert counts.tolist() == [300, 300]
+
+
+@pytest.mark.filterwarnings("ignore::manylane.FallbackWarning")
+def test_a_captured_array_has_its_copy_on_the_device_too(on_device):
+    table = np.zeros(4)
+
+    def bump(i):
+        table[i] += 1
+
+    @jit
+    def run(allocates):
+        with omp("target data map(tofrom: table)"):
+            table[0] = 100
+            for _ in range(2):
+                with omp("target teams distribute parallel for"):
+                    for i in range(4):
+                        table[i] += i
+                with omp("target parallel for"):
+                    for i in range(4):
+                        bump(i)
+            if allocates:
+                with omp("target"):
+                    bump(len(np.arange(table[1])) % 4)
+
+    run(False)
+    assert table.tolist() == [2, 4, 6, 8]
+    with pytest.raises(RuntimeError, match="an array is on a device, but"):
+        run(True)

@@ -4,6 +4,7 @@ import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,8 +36,14 @@ class Settings:
     fallback: bool = False
 
 
+stand_in: ContextVar[Callable[[Any], Any] | None] = ContextVar("stand_in", default=None)
+"""Gives what a kernel uses in place of a NumPy array that it captures, such as a device's copy."""
+
+
 def _as_memory(value: object) -> Any:
     """Return a captured array, record or image in the form of an argument; else None."""
+    if isinstance(value, np.ndarray) and (find := stand_in.get()):
+        value = find(value)
     return value if isinstance(value, np.void | Image) else borrow(value)
 
 

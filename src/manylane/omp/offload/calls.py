@@ -161,7 +161,9 @@ class Offloading:
             return False
         self._enter(table, maps)
         try:
-            launch = Launch(site, table.device, [self._on_device(table, maps, n) for n in values])
+            copy_of = functools.partial(table.copy_of, {table.find(array) for _, array in maps})
+            variables = [self._on_device(copy_of, each) for each in values[0]]
+            launch = Launch(site, table.device, variables, copy_of if values[1] else None)
             launch.run(words, data)
         except BaseException as error:
             _release(table, maps)
@@ -233,21 +235,14 @@ class Offloading:
                 because = f"the region cannot run there, because {reason}" if table else reason
                 raise RuntimeError(f"an array is on a device, but {because}")
 
-    def _on_device(self, table: Table, maps: Maps, value: Any) -> Any:
-        """Return a variable as the kernel takes it. An array without a copy is lent."""
+    def _on_device(self, copy_of: Callable[[Any], Any], value: Any) -> Any:
+        """Return a variable as the kernel takes it."""
         if isinstance(value, tuple):
-            return map_items(value, functools.partial(self._on_device, table, maps))
+            return map_items(value, functools.partial(self._on_device, copy_of))
         if not isinstance(value, np.ndarray):
             return value
-        if (resident := self._resident(value)) is not None:
-            return resident
-        found = table.find_all(value)
-        if found[1:]:  # Its sections lie apart on the device, so the region has to name one.
-            named = {table.find(array) for _, array in maps}
-            found = [each for each in found if each in named]
-            if len(found) != 1:
-                raise ValueError("several sections of an array are mapped: map one for this region")
-        return found[0].view(value) if found else value
+        resident = self._resident(value)
+        return copy_of(value) if resident is None else resident
 
 
 _line = _Line()

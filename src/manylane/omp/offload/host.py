@@ -17,6 +17,7 @@ from manylane.omp.offload.version import changed_in, make_version, merged
 from manylane.omp.results import can_unpack
 from manylane.omp.translate import markers, statements
 from manylane.omp.translate.facts import Construct
+from manylane.omp.translate.frames import names_in
 from manylane.omp.translate.iterations import Level
 from manylane.omp.translate.liveness import literal_directive, live_after, names_read
 from manylane.omp.translate.sharing import all_assigned
@@ -169,7 +170,8 @@ def _region(
             t, node, found, site, after, outputs, t.unit.queries > queries
         )
         t.emit(f"{has_run.code} = false;")
-        words = call_back(t, site, [*inputs, others], numbers, has_run.code)
+        used = compound(Kind.TUPLE, [others, _captured_arrays(t, versions)])
+        words = call_back(t, site, [*inputs, used], numbers, has_run.code)
         t.after_failure(is_certain=False)
     with t.inside(receipt):
         template = "__builtin_memcpy(&{code}, {words} + {at}, sizeof {code});"
@@ -183,6 +185,13 @@ def _region(
             lines.append(f"warning: '{name}' does not come back: add map(tofrom: {name})")
     notes = t.unit.notes[directive.at]
     notes.lines = [*lines, *(f"on the host: {line}" for line in notes.lines)]
+
+
+def _captured_arrays(t: HostTranslator, code: Block) -> Value:
+    """Return the global and enclosing arrays that some code uses, or hands to its callees."""
+    mentioned, captured = names_in(code), (each[-1] for each in t.unit.captured_memory.values())
+    arrays = (each for each in captured if each.kind is Kind.ARRAY)
+    return compound(Kind.TUPLE, [each for each in arrays if each.items[0].code in mentioned])
 
 
 def _launch_inputs(

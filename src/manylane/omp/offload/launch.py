@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from manylane.kernels import arrays
 from manylane.kernels.host.devices import Device, OpenCLDevice
 from manylane.kernels.host.memory import Strided
+from manylane.kernels.host.variants import stand_in
 from manylane.omp.offload.rewrite import STARTS
 from manylane.omp.offload.sites import SIZES, Site
 from manylane.omp.results import pack_number
@@ -30,14 +31,24 @@ _UFUNCS: dict[str, np.ufunc] = {
 
 
 class Launch:
-    """A region, and those of its variables that are not plain numbers, as a device has them."""
+    """A region, and those of its variables that are not plain numbers, as a device has them.
 
-    def __init__(self, site: Site, device: Device, values: Sequence[Any]) -> None:
+    If the region captures arrays, `copy_of` finds the device's copies of those.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        device: Device,
+        values: Sequence[Any],
+        copy_of: Callable[[Any], Any] | None,
+    ) -> None:
         assert site.version is not None
         if not isinstance(device, OpenCLDevice):
             raise ValueError("a target region cannot take an array of the plain-Python device")
         self.site, self.version, self.device, self.values = site, site.version, device, values
-        self.names_device = any(isinstance(each, Strided) for each in values)
+        self.copy_of = copy_of
+        self.needs_no_context = not copy_of and any(isinstance(each, Strided) for each in values)
         self.first_variable = len(SIZES) + site.loops
         self.sizes: Sequence[int] = ()
         self.buffers: list[arrays.DeviceArray] = []
@@ -70,11 +81,15 @@ class Launch:
         self.groups = math.prod(whole) // math.prod(group) if self.version.reductions else 0
 
     def _launch(self, others: Sequence[Any]) -> None:
-        if self.names_device:
+        if self.needs_no_context:
             self.launcher(*self.values, *others)
             return
-        with self.device:
-            self.launcher(*self.values, *others)
+        token = stand_in.set(self.copy_of)
+        try:
+            with self.device:
+                self.launcher(*self.values, *others)
+        finally:
+            stand_in.reset(token)
 
     def _compute(self, numbers: dict[str, Any]) -> dict[str, Any]:
         """Launch a region that has results, and return them."""

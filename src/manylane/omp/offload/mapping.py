@@ -3,7 +3,7 @@
 import functools
 import math
 import threading
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,6 +82,18 @@ class Table:
         if found and (low < found.low or high > found.high):
             raise ValueError(f"only part of this section of '{name}' is mapped: map all at first")
         return found
+
+    def copy_of(self, named: Collection[Mapping | None], array: NDArray[Any]) -> Any:
+        """Return the device's view of an array for a region that has named some mappings.
+
+        An array without a copy stays as it is, to be lent.
+        """
+        found = self.find_all(array)
+        if found[1:]:  # Its sections lie apart on the device, so the region has to name one.
+            found = [each for each in found if each in named]
+            if len(found) != 1:
+                raise ValueError("several sections of an array are mapped: map one for this region")
+        return found[0].view(array) if found else array
 
     def enter(self, array: NDArray[Any], name: str, kind: str, is_always: bool) -> Mapping | None:
         if not array.size:

@@ -38,7 +38,8 @@ class Site:
     """A place that calls back, with words that `outputs` then replace.
 
     First comes the `layout`: the device's number, the arrays of `maps`, and the variables that are
-    not plain numbers. Then come `numbers`: SIZES, the counts of the loops, and `number_names`.
+    not plain numbers, which a region pairs with the arrays that it captures. Then come `numbers`:
+    SIZES, the counts of the loops, and `number_names`.
     """
 
     action: str
