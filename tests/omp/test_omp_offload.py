@@ -57,7 +57,7 @@ def test_combined_loops_with_reductions(is_offloaded):
     wanted[0] = wanted[:, 2] = 0
     assert np.array_equal(out, wanted)
     assert combined(a[:0], out[:0]) == (1.0, -1, 0)
-    assert "offloaded: a work-item for each iteration\n    to: a" in combined.report()
+    assert ": a work-item for each iteration\n    to: a" in combined.report()
 
 
 @jit
@@ -83,7 +83,7 @@ def test_sequential_code_in_a_team_takes_effect_once(is_offloaded):
     normalise(a, sums)
     assert np.allclose(a, wanted, 1e-14, 0)
     assert np.allclose(sums, wanted_sums, 1e-14, 0)
-    assert "offloaded: a work-group for each team" in normalise.report()
+    assert ": a work-group for each team" in normalise.report()
 
 
 @jit
@@ -323,7 +323,7 @@ def deferred(a):
 def test_nowait_makes_a_task_that_keeps_to_its_dependences(is_offloaded):
     assert deferred(a := np.zeros(3, int)) == (0, 1041)
     assert a.tolist() == [24, 0, 58]
-    assert "    runs as a task\n    offloaded: " in deferred.report()
+    assert f"    runs as a task\n    {'not ' * (not is_offloaded)}offloaded" in deferred.report()
 
 
 @jit
@@ -351,7 +351,7 @@ def test_loop_nested_teams_and_device_pointers(is_offloaded):
     ours, wanted = ((np.arange(60.0).reshape(20, 3), np.arange(3), np.zeros(20)) for _ in "12")
     assert other_forms(*ours) == other_forms.py_func(*wanted)
     assert [each.tolist() for each in ours] == [each.tolist() for each in wanted]
-    assert other_forms.report().count("offloaded: a work-item for each iteration") == 2
+    assert other_forms.report().count(": a work-item for each iteration") == 2
 
 
 def test_the_default_device_and_mandatory_offload(on_device, monkeypatch):
@@ -409,8 +409,8 @@ def test_small_arrays_and_reduced_ones_stay_on_the_device(is_offloaded):
     scratch_and_bins(*ours)
     scratch_and_bins.py_func(*wanted)
     assert [each.tolist() for each in ours] == [each.tolist() for each in wanted]
-    assert "offloaded: a work-item for each iteration" in scratch_and_bins.report()
-    assert "offloaded: a work-group for each team" in scratch_and_bins.report()
+    assert ": a work-item for each iteration" in scratch_and_bins.report()
+    assert ": a work-group for each team" in scratch_and_bins.report()
 
 
 def test_an_array_that_outlives_its_iteration_is_not_made_in_one_place(on_device):
@@ -702,3 +702,31 @@ def test_a_captured_array_has_its_copy_on_the_device_too(on_device):
     assert table.tolist() == [2, 4, 6, 8]
     with pytest.raises(RuntimeError, match="an array is on a device, but"):
         run(True)
+
+
+def test_the_report_says_where_the_latest_call_ran(on_device, monkeypatch):
+    @jit
+    def chooses(a, first):
+        for turn in range(first, 2):
+            with omp("target if(turn < 1)"):
+                a[0] += 1
+
+    @jit
+    def sorts(a):
+        with omp("target"):
+            a[0] = np.sort(a)[1]
+
+    def verdict(function, *arguments):
+        function(np.zeros(2), *arguments)
+        return function.report().splitlines()[1].strip()
+
+    plan, choice = "one work-item, as it has no teams", "'if' or the device's number chose the host"
+    assert verdict(chooses, 1) == f"not offloaded, because {choice}"
+    assert verdict(chooses, 0) == f"offloaded: {plan}; but at times on the host, because {choice}"
+    assert verdict(chooses, 2) == f"offloaded: {plan}"
+    with pytest.warns(ml.FallbackWarning):
+        assert verdict(sorts).startswith("not offloaded, because of ")
+    assert verdict(sorts).endswith("kernels cannot call sort")
+    assert "not offloaded" in sorts.report(np.zeros(2))
+    monkeypatch.setattr("manylane.omp.offload.calls.offload_devices", list)
+    assert verdict(chooses, 0) == f"not offloaded, because there is no device; on one: {plan}"

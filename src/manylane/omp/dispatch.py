@@ -24,7 +24,7 @@ from manylane.kernels.translate.types import Static, Type
 from manylane.omp.api import is_plain
 from manylane.omp.arguments import LARGE_BYTES, WORD, Packed, parts_of, type_of_parts
 from manylane.omp.native import load_program
-from manylane.omp.report import Report, describe
+from manylane.omp.report import Report, Whereabouts, describe
 from manylane.omp.results import Block, unpack, words_in
 from manylane.omp.translate.program import ENTRY, FREE, Program, translate_program
 from manylane.omp.translate.unit import ARENA, HEADER_WORDS, Facts
@@ -105,6 +105,8 @@ class _Variant:
         self.captures = list(unit.captures.values())
         self.memory = [(read, label) for read, label, _ in unit.captured_memory.values()]
         self.outputs = ctypes.c_char * (WORD * self.program.result_words)
+        self.whereabouts = Whereabouts()
+        """Those of the latest call."""
         if unit.uses_devices:
             from manylane.omp.offload.calls import Offloading
 
@@ -119,7 +121,8 @@ class _Variant:
                 for variable in program.unit.threadprivate.values():
                     stack.callback(variable.leave, variable.enter())
                 if program.unit.uses_devices:
-                    stack.enter_context(self.offloading(program.unit, packed, header))
+                    stack.enter_context(offloading := self.offloading(program.unit, packed, header))
+                    self.whereabouts = offloading.whereabouts
                 self.entry(b"".join(packed.words), outputs, log.address)
         else:
             self.entry(b"".join(packed.words), outputs, log.address)
@@ -283,7 +286,8 @@ def jit(function: Any = None, /, **options: Unpack[JitOptions]) -> Any:
 
     def report(*arguments: Any, **keywords: Any) -> Report:
         variant = dispatcher.variant_for(arguments, keywords)
-        return describe(variant.program.unit, variant.native.remarks)
+        call = Whereabouts() if arguments or keywords else variant.whereabouts
+        return describe(variant.program.unit, variant.native.remarks, call)
 
     def source(*arguments: Any, **keywords: Any) -> str:
         return dispatcher.variant_for(arguments, keywords).program.text

@@ -21,6 +21,7 @@ from manylane.omp.offload import memory
 from manylane.omp.offload.launch import Launch
 from manylane.omp.offload.mapping import Mapping, Table, table_of
 from manylane.omp.offload.sites import ON_HOST, Map, Site
+from manylane.omp.report import Whereabouts
 from manylane.omp.results import unpack, words_in
 from manylane.omp.translate.unit import CALL_BACK, DEVICE_COUNT, HEADER_WORDS, SYNCHRONISE, HostUnit
 
@@ -52,6 +53,7 @@ class Offloading:
         own = [each[-1].memory.device for each in self.residents]
         self.tables = [*map(table_of, dict.fromkeys(own + offload_devices()))]
         self.used: set[Table] = set()
+        self.whereabouts = Whereabouts(bool(self.tables))
         self.lending: set[Hashable] = set()
         """The launches that hold the host's arrays, and so must not outlive this call."""
         self.pointers: list[tuple[int, int, Table]] = []
@@ -91,8 +93,12 @@ class Offloading:
                 with table.lock:
                     if launch := table.launches.get(key):
                         launch.run(words, data)
-                        return True
-                    return self._serve(site, table, key, words, data)
+                    elif not self._serve(site, table, key, words, data):
+                        if reason := site.refusal or site.late_refusal:
+                            self.whereabouts.on_host[number] = reason
+                        return False
+                self.whereabouts.on_device.add(number)
+                return True
             if site.routine:
                 return self._call(
                     site.routine, unpack(site.layout, words_in(data), self.owners)[-1]
@@ -103,6 +109,7 @@ class Offloading:
                 raise ValueError(f"there is no device {device}: the host is {len(self.tables)}")
             values = unpack(site.layout, words_in(data), self.owners)[-1]
             self._require_on_host(values, None, "this region runs on the host")
+            self.whereabouts.on_host[number] = "'if' or the device's number chose the host"
             return False
         except BaseException as error:
             if number != SYNCHRONISE and not isinstance(error, KernelError):
@@ -157,7 +164,7 @@ class Offloading:
             self._move(site.action, table, maps)
             return False
         if site.version is None:
-            self._require_on_host(values, table, site.refusal)
+            self._require_on_host(values, table, site.refusal or site.late_refusal)
             return False
         self._enter(table, maps)
         try:
@@ -169,9 +176,9 @@ class Offloading:
             _release(table, maps)
             if not isinstance(error, KernelError):
                 raise
-            site.version, site.refusal = None, f"of\n{error}"
-            self._require_on_host(values, table, site.refusal)
-            warn(f"a target region runs on the host, because {site.refusal}", FallbackWarning)
+            site.version, site.late_refusal = None, f"of\n{error}"
+            self._require_on_host(values, table, site.late_refusal)
+            warn(f"a target region runs on the host, because {site.late_refusal}", FallbackWarning)
             return False
         if not any(each.is_always for each, _ in maps):
             self._remember(table, key, launch)

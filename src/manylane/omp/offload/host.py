@@ -14,6 +14,7 @@ from manylane.omp.offload.arrays import HostOnlyError
 from manylane.omp.offload.sites import NOTHING, ON_HOST, SIZES, Map, Site, call_back, move_words
 from manylane.omp.offload.templates import start_name
 from manylane.omp.offload.version import changed_in, make_version, merged
+from manylane.omp.report import NOT_OFFLOADED, OFFLOADED
 from manylane.omp.results import can_unpack
 from manylane.omp.translate import markers, statements
 from manylane.omp.translate.facts import Construct
@@ -178,7 +179,7 @@ def _region(
         move_words(t, compound(Kind.TUPLE, outputs.values()), template, words)
     t.emit(versions)
     remark = site.version.remark if site.version else ""
-    verdict = f"offloaded: {remark}" if site.version else f"not offloaded, because {site.refusal}"
+    verdict = OFFLOADED + remark if site.version else NOT_OFFLOADED + site.refusal
     lines = [verdict, *(f"{each.kind}: {each.name}" for each in site.maps)]
     for name in sorted(all_assigned(node.body) & live_after(t.source, node) - returned):
         if name in after and after[name].kind is not Kind.ARRAY:

@@ -56,6 +56,9 @@ class Site:
     outputs: dict[str, Scalar] = field(default_factory=dict)
     version: "Version | None" = None
     refusal: str = ""
+    """Why translation could make no device version."""
+    late_refusal: str = ""
+    """Why the device version was given up at its launch."""
     routine: Callable[..., Any] | None = None
     """What to call with the variables, if this is no directive."""
 
