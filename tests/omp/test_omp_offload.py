@@ -707,7 +707,7 @@ def test_a_captured_array_has_its_copy_on_the_device_too(on_device):
 def test_the_report_says_where_the_latest_call_ran(on_device, monkeypatch):
     @jit
     def chooses(a, first):
-        for turn in range(first, 2):
+        for turn in range(first, 2):  # noqa: B007
             with omp("target if(turn < 1)"):
                 a[0] += 1
 

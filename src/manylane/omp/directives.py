@@ -113,7 +113,7 @@ class Directive:
 
     def names(self, *clauses: str) -> list[str]:
         """Return the variables that some clauses list."""
-        return [variable_of(item) for clause in self.each(*clauses) for item in clause.items]
+        return [root_of(item) for clause in self.each(*clauses) for item in clause.items]
 
     def refuse(self, problem: str, hint: str) -> NoReturn:
         raise KernelError(self.at, problem, hint)
@@ -124,6 +124,13 @@ def variable_of(item: ast.expr) -> str:
     while isinstance(item, ast.Subscript):
         item = item.value
     return item.id if isinstance(item, ast.Name) else ""
+
+
+def root_of(item: ast.expr) -> str:
+    """Return the variable in an item, as `variable_of` does, but also through attributes."""
+    while isinstance(item, ast.Subscript | ast.Attribute):
+        item = item.value
+    return variable_of(item)
 
 
 def parse_directive(text: str, locate: Locate) -> Directive:
@@ -234,8 +241,9 @@ class _Parser:
                 self.refuse(start, start + len(rest), f"{name} does not take `{rest}`", "remove it")
             return Clause(name, at, (), kind, modifiers)
         items = self._expressions(start, end, None if is_list else 1)
+        variable = root_of if name in ("map", "to", "from") else variable_of
         for item in items if is_list and kind != "sink" else ():
-            if not (isinstance(item, ast.Name) if name in _NAME_LISTS else variable_of(item)):
+            if not (isinstance(item, ast.Name) if name in _NAME_LISTS else variable(item)):
                 raise KernelError(at, f"`{ast.unparse(item)}` is not a variable", "list names")
         return Clause(name, at, items, kind, modifiers, step)
 

@@ -19,7 +19,7 @@ from manylane.omp.api import offload_devices
 from manylane.omp.arguments import Packed, map_items
 from manylane.omp.offload import memory
 from manylane.omp.offload.launch import Launch
-from manylane.omp.offload.mapping import Mapping, Table, table_of
+from manylane.omp.offload.mapping import Mapping, Table, overlapping, table_of
 from manylane.omp.offload.sites import ON_HOST, Map, Site
 from manylane.omp.report import Whereabouts
 from manylane.omp.results import unpack, words_in
@@ -160,13 +160,16 @@ class Offloading:
         _, sections, values = unpack(site.layout, words_in(data), self.owners)
         pairs = zip(site.maps, sections, strict=True)
         maps = [(n, array) for n, array in pairs if self._resident(array) is None]
+        if site.is_structured:
+            self._enter(table, maps, joins=True)
+            return False
         if site.action != "target":
             self._move(site.action, table, maps)
             return False
         if site.version is None:
             self._require_on_host(values, table, site.refusal or site.late_refusal)
             return False
-        self._enter(table, maps)
+        self._enter(table, maps, joins=True)
         try:
             copy_of = functools.partial(table.copy_of, {table.find(array) for _, array in maps})
             variables = [self._on_device(copy_of, each) for each in values[0]]
@@ -197,7 +200,7 @@ class Offloading:
 
     def _move(self, action: str, table: Table, maps: Maps) -> None:
         if action == "target enter data":
-            self._enter(table, maps)
+            self._enter(table, maps, joins=False)
         elif action == "target exit data":
             _exit(table, maps)
         elif action == "use_device_ptr":
@@ -210,11 +213,17 @@ class Offloading:
                 if found := table.holding(array, each.name):
                     (found.upload if each.kind == "to" else found.download)(array)
 
-    def _enter(self, table: Table, maps: Maps) -> None:
-        """Map all of some arrays, or else none. Several of them may share one new mapping."""
+    def _enter(self, table: Table, maps: Maps, joins: bool) -> None:
+        """Map all of some arrays, or else none. Several of them may share one new mapping.
+
+        Only arrays that leave together can be joined, as one count decides when all come back.
+        """
         earlier = set(table.mappings)
+        spans = overlapping([array for _, array in maps if joins and not table.find(array)])
         for position, (each, array) in enumerate(maps):
             try:
+                if (group := spans.get(id(array))) and not table.find(array):
+                    table.allocate(group)
                 is_new = table.find(array) not in earlier
                 found = table.enter(array, each.name, each.kind, each.is_always or is_new)
             except BaseException:

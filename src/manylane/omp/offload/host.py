@@ -5,22 +5,24 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from manylane.kernels.translate.assignments import place_of
 from manylane.kernels.translate.branches import branch
+from manylane.kernels.translate.memory import Array, Place
 from manylane.kernels.translate.types import BOOL, INT, Kind, Scalar, as_scalar
 from manylane.kernels.translate.values import Value, compound, convert, static
 from manylane.kernels.translate.writer import Block
-from manylane.omp.directives import Clause, Directive, variable_of
+from manylane.omp.directives import Clause, Directive, root_of, variable_of
 from manylane.omp.offload.arrays import HostOnlyError
+from manylane.omp.offload.bundles import contents, is_bundle
 from manylane.omp.offload.sites import NOTHING, ON_HOST, SIZES, Map, Site, call_back, move_words
 from manylane.omp.offload.templates import start_name
 from manylane.omp.offload.version import changed_in, make_version, merged
 from manylane.omp.report import NOT_OFFLOADED, OFFLOADED
-from manylane.omp.results import can_unpack
 from manylane.omp.translate import markers, statements
 from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.frames import names_in
 from manylane.omp.translate.iterations import Level
-from manylane.omp.translate.liveness import literal_directive, live_after, names_read
+from manylane.omp.translate.liveness import literal_directive, live_after, names_read, with_captures
 from manylane.omp.translate.sharing import all_assigned
 from manylane.omp.translate.translator import HostTranslator
 from manylane.omp.translate.unit import Notes
@@ -48,7 +50,8 @@ def translate_target(t: HostTranslator, node: ast.With, directive: Directive) ->
     if site.action != "target data":
         call_back(t, site, [device, arrays, NOTHING])
     else:
-        call_back(t, replace(site, action="target enter data"), [device, arrays, NOTHING])
+        entering = replace(site, action="target enter data", is_structured=True)
+        call_back(t, entering, [device, arrays, NOTHING])
         with _using_device_pointers(t, directive, device):
             statements.block(t, node, directive)
         call_back(t, replace(site, action="target exit data"), [device, arrays, NOTHING])
@@ -124,16 +127,28 @@ def _maps(t: HostTranslator, directive: Directive) -> tuple[list[Map], Value]:
         if kind not in allowed:
             clause.refuse(f"'{directive.name}' cannot map '{kind}'", f"use {' or '.join(allowed)}")
         for item in clause.items:
-            name = variable_of(item)
+            name = root_of(item)
             is_unbound = name in t.source.local_names and name not in t.scope.variables
             value = None if is_unbound and isinstance(item, ast.Name) else t.evaluate(item)
-            if value and value.kind is Kind.ARRAY:
-                maps.append(Map(kind, "always" in clause.modifiers, name))
-                arrays.append(markers.fixed(t, value))
-            elif isinstance(item, ast.Subscript):
-                clause.refuse(f"`{ast.unparse(item)}` is not a section", "write a[start:stop]")
+            for array in _arrays_in(t, item, value) if value else ():
+                maps.append(Map(kind, "always" in clause.modifiers, _label(item)))
+                arrays.append(markers.fixed(t, array))
     t.unit.indexed = indexed
     return maps, compound(Kind.TUPLE, arrays)
+
+
+def _arrays_in(t: HostTranslator, item: ast.expr, value: Value) -> list[Value]:
+    """Return what an item of a map stands for: an element is a section of one."""
+    if isinstance(item, ast.Subscript) and value.kind in (None, Kind.RECORD):
+        if t.evaluate(item.value).kind is Kind.ARRAY:
+            place = place_of(t, item)
+            if isinstance(place, Place):
+                return [Array.dense(t.hold(place.address), (1,)).value]
+    return [each for each in contents(value) if each.kind is Kind.ARRAY]
+
+
+def _label(item: ast.expr) -> str:
+    return _label(item.value) if isinstance(item, ast.Subscript) else ast.unparse(item)
 
 
 def _region(
@@ -226,8 +241,9 @@ def _launch_inputs(
             raise HostOnlyError(f"it uses the threadprivate '{odd[0]}'")
         if odd := [n for n in [*site.cells, *found.operators] if n not in starts]:
             raise HostOnlyError(f"it assigns '{odd[0]}', which is not a number")
-        if odd := [name for name, value in variables.items() if not can_unpack(value.type)]:
-            raise HostOnlyError(f"it uses '{odd[0]}', which is not a number, an array or a tuple")
+        for name in (name for name, value in variables.items() if is_bundle(value)):
+            if odd := sorted(with_captures(t.source, {name}) & changed_in(whole)):
+                raise HostOnlyError(f"it assigns '{odd[0]}', on which '{name}' depends")
         site.version = make_version(t, found, variables, site.cells, asks_for_numbers)
     except HostOnlyError as reason:
         site.refusal, site.cells = str(reason), []
@@ -241,8 +257,8 @@ def _launch_inputs(
     others = [v for n, v in variables.items() if n not in numbers and not v.is_static]
     numbers |= {name: starts[name] for name in site.cells}
     site.loops, site.number_names = len(counts), list(numbers)
-    passed = compound(Kind.TUPLE, [each for each in others if can_unpack(each.type)])
-    return passed, [*sizes, *counts, *numbers.values()]
+    passed = [compound(Kind.TUPLE, contents(each)) if is_bundle(each) else each for each in others]
+    return compound(Kind.TUPLE, passed), [*sizes, *counts, *numbers.values()]
 
 
 def _items(directive: Directive, skipped: Sequence[str] = ()) -> list[ast.expr]:

@@ -98,15 +98,20 @@ class Table:
     def enter(self, array: NDArray[Any], name: str, kind: str, is_always: bool) -> Mapping | None:
         if not array.size:
             return None
-        if (found := self.holding(array, name)) is None:
-            low, high = byte_bounds(array)
-            origin = low - low % _ALIGNMENT if low % array.itemsize else low
-            memory = Memory(self.device, self.device.allocate(high - origin))
-            self.add(found := Mapping(low, high, origin, memory, array))
+        found = self.holding(array, name) or self.allocate([array])
         if "to" in kind and (is_always or not found.count):
             found.upload(array)
         found.count += 1
         return found
+
+    def allocate(self, arrays: list[NDArray[Any]]) -> Mapping:
+        """Add one mapping that holds some arrays, and that no directive holds yet."""
+        lows, highs = zip(*map(byte_bounds, arrays), strict=True)
+        low, high = min(lows), max(highs)
+        origin = low - low % _ALIGNMENT if any(low % each.itemsize for each in arrays) else low
+        memory = Memory(self.device, self.device.allocate(high - origin))
+        self.add(mapping := Mapping(low, high, origin, memory, arrays))
+        return mapping
 
     def leave(self, found: Mapping, kind: str) -> None:
         if found.count:
@@ -121,6 +126,18 @@ class Table:
     def remove(self, mapping: Mapping) -> None:
         self.mappings.remove(mapping)
         self.launches.clear()
+
+
+def overlapping(arrays: list[NDArray[Any]]) -> dict[int, list[NDArray[Any]]]:
+    """Group arrays whose stretches of memory overlap. Return each one's group, by its `id`."""
+    groups, group, end = {}, list[NDArray[Any]](), 0
+    for array in sorted((each for each in arrays if each.size), key=byte_bounds):
+        low, high = byte_bounds(array)
+        if low >= end:
+            group = []
+        group.append(array)
+        groups[id(array)], end = group, max(end, high)
+    return groups
 
 
 table_of = functools.cache(Table)

@@ -45,6 +45,8 @@ class Site:
     action: str
     at: Span
     maps: list[Map]
+    is_structured: bool = False
+    """Whether what this enters will all leave at once, as at the end of `target data`."""
     words: Any = None
     layout: Type = NONE.type
     layout_size: int = 0

@@ -21,6 +21,7 @@ from manylane.kernels.translate.translator import BUILTINS
 from manylane.kernels.translate.values import Value
 from manylane.omp.directives import Directive
 from manylane.omp.offload.arrays import plan_arrays
+from manylane.omp.offload.bundles import Outline, is_bundle, reassemble
 from manylane.omp.offload.device import LARGEST_TEAM, combined
 from manylane.omp.offload.queries import LEVEL, set_control
 from manylane.omp.offload.rewrite import Block, OneThreadError, Region, Rewriter
@@ -233,6 +234,9 @@ def _kernel(
         )
         for name, value in constants.items()
     ]
+    for name in (name for name in variables if is_bundle(variables[name])):
+        parts = {"X": name, "REASSEMBLE": reassemble, "OUTLINE": Outline(variables[name].type)}
+        head += statements("X = REASSEMBLE(OUTLINE, X)", found.node, **parts)
     (node,) = ast.parse(f"def target({', '.join(names)}): pass").body
     assert isinstance(node, ast.FunctionDef)
     node.name, node.body = f"{t.source.name}_target_{found.directive.at.line}", [*head, *body]

@@ -7,7 +7,7 @@ from functools import partial
 from manylane.kernels.errors import KernelError, spelling_hint
 from manylane.kernels.translate.source import assigned_names
 from manylane.kernels.translate.types import Kind, as_scalar
-from manylane.omp.directives import Directive, variable_of
+from manylane.omp.directives import Directive, root_of
 from manylane.omp.translate.facts import Sharing
 from manylane.omp.translate.liveness import (
     Flow,
@@ -213,7 +213,7 @@ def _check_clauses(
     seen: dict[str, str] = {}
     for clause in directive.each(*_LISTS):
         for item in clause.items:
-            name, at = variable_of(item), t.source.span(item)
+            name, at = root_of(item), t.source.span(item)
             if name not in t.source.local_names and name not in t.globals:
                 if clause.name not in ("shared", "map", "aligned", "firstprivate"):
                     hint = spelling_hint(name, t.source.local_names, "globals are constants here")

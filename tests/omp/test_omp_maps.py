@@ -1,0 +1,115 @@
+"""What a region can take to a device: objects, functions, elements and overlapping views."""
+
+import collections
+import dataclasses
+
+import numpy as np
+import pytest
+
+from manylane.omp import jit, omp
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+Pair = collections.namedtuple("Pair", "source target")
+
+
+@dataclasses.dataclass
+class Grid:
+    values: np.ndarray
+    sources: np.ndarray
+    step: float
+
+    def change(self, i):
+        return self.step * self.sources[i]
+
+
+def test_attributes_and_whole_objects_can_be_mapped(on_device):
+    @jit
+    def run(grid, pair):
+        with omp("target data map(tofrom: grid.values[:3], pair) map(to: grid.sources)"):
+            grid.sources[:] = pair.source[:] = 100
+            with omp("target teams distribute parallel for nowait"):
+                for i in range(3):
+                    grid.values[i] += grid.change(i)
+                    pair.target[i] = pair.source[i] + grid.step
+            omp("taskwait")
+            omp("target update from(grid.values[1:2])")
+            seen = grid.values.sum()
+        return seen
+
+    grid, pair = Grid(np.ones(4), np.arange(4.0), 0.5), Pair(np.arange(3), np.zeros(3))
+    assert run(grid, pair) == 4.5
+    assert (grid.values.tolist(), pair.target.tolist()) == ([1, 1.5, 2, 1], [0.5, 1.5, 2.5])
+
+
+def apply(function, a):
+    with omp("target teams distribute parallel for"):
+        for i in range(len(a)):
+            a[i] = function(a[i])
+
+
+def test_a_region_takes_functions_with_what_they_capture(on_device):
+    @jit
+    def run(a, table, given):
+        with omp("target data map(tofrom: a) map(to: table)"):
+            table[0] = 100
+            for factor in range(2, 4):
+                apply(lambda x: factor * x + table[0], a)  # noqa: B023
+            apply(given, a)
+
+    offset = 0.5
+    run(a := np.arange(3.0), np.ones(1), lambda x: x + offset)
+    assert a.tolist() == [4.5, 10.5, 16.5]
+
+
+def test_a_function_sees_what_the_region_assigns(is_offloaded):
+    @jit
+    def run(a):
+        scale = 1
+
+        def scaled(x):
+            return scale * x
+
+        with omp("target"):
+            scale = 3
+            a[0] = scaled(a[0])
+
+    run(a := np.ones(1))
+    assert a[0] == 3
+
+
+def test_an_element_is_a_section(on_device):
+    @jit
+    def run(a):
+        with omp("target data map(to: a)"):
+            with omp("target"):
+                a[:] = 7
+            omp("target update from(a[0, 1], a[-1][-1])")
+
+    run(a := np.zeros((2, 3)))
+    assert a.tolist() == [[0, 7, 0], [0, 0, 7]]
+
+
+def test_the_arrays_of_one_directive_may_overlap(on_device):
+    @jit
+    def run(left, right, out):
+        with omp("target data map(to: left) map(from: out)"):
+            with omp("target parallel for map(to: right)"):
+                for i in range(len(out)):
+                    out[i] = left[i] + right[i]
+
+    @jit
+    def at_once(left, right, out):
+        with omp("target parallel for map(from: out) map(to: left, right)"):
+            for i in range(len(out)):
+                out[i] = left[i] + right[i]
+
+    a = np.arange(5.0)
+    at_once(a[:-2], a[2:], out := np.zeros(3))
+    assert out.tolist() == [2, 4, 6]
+    columns = np.arange(6.0).reshape(2, 3)
+    run(columns[:, 0], np.ones(2), columns[:, 2])
+    assert columns.tolist() == [[0, 1, 1], [3, 4, 4]]
+    records = np.array([(1, 2, 0), (3, 4, 0)], np.dtype("i4, i4, f8"))
+    at_once(records["f1"], records["f1"], records["f2"])
+    assert records.tolist() == [(1, 2, 4), (3, 4, 8)]
