@@ -730,3 +730,46 @@ def test_the_report_says_where_the_latest_call_ran(on_device, monkeypatch):
     assert "not offloaded" in sorts.report(np.zeros(2))
     monkeypatch.setattr("manylane.omp.offload.calls.offload_devices", list)
     assert verdict(chooses, 0) == f"not offloaded, because there is no device; on one: {plan}"
+
+
+def row_sum(row):
+    total, scale, seen = 0.0, 2, 0
+    with omp("parallel for reduction(+: total) private(scale) lastprivate(seen) num_threads(1)"):
+        for j in range(len(row)):
+            scale = 3
+            total += scale * row[j]
+            seen = 10 * omp_get_num_threads() + omp_get_thread_num()
+    return total * scale + seen
+
+
+def test_a_called_function_may_have_a_parallel_loop(is_offloaded):
+    @jit
+    def run(a, sums):
+        with omp("target teams distribute"):
+            for i in range(len(a)):
+                sums[i] = row_sum(a[i])
+        with omp("target teams distribute parallel for"):
+            for i in range(len(a)):
+                sums[i] += row_sum(a[i])
+
+    run(a := np.arange(12.0).reshape(4, 3), sums := np.zeros(4))
+    assert sums.tolist() == (12 * a.sum(axis=1) + 20).tolist()
+
+
+def test_atomic_flags_and_private_counters(is_offloaded):
+    @jit
+    def run(a, marks):
+        is_found = False
+        with omp("target teams distribute parallel for map(tofrom: is_found)"):
+            for i in range(len(a)):
+                own = np.zeros(1, np.int8)
+                with omp("atomic"):
+                    own[0] += a[i]
+                with omp("atomic read"):
+                    mark = marks[i]
+                if own[0] + mark == 7:
+                    with omp("atomic write"):
+                        is_found = True
+        return is_found
+
+    assert [run(np.arange(n), np.ones(n, np.int16)) for n in (6, 7)] == [False, True]

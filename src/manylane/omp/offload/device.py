@@ -1,6 +1,7 @@
 """What the device versions of regions call, and what directives mean in a kernel."""
 
 import ast
+import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -14,16 +15,21 @@ from manylane.kernels.language.workitems import (
     group,
     local_array,
 )
-from manylane.kernels.translate.assignments import bind
+from manylane.kernels.translate.assignments import bind, place_of
 from manylane.kernels.translate.calls import call
+from manylane.kernels.translate.memory import Place
+from manylane.kernels.translate.source import assigned_names
 from manylane.kernels.translate.translator import Translator
+from manylane.kernels.translate.types import Kind
 from manylane.kernels.translate.values import static
 from manylane.omp.directives import Directive
-from manylane.omp.translate.atomics import read_atomic
+from manylane.omp.translate.atomics import Atomic, read_atomic
 from manylane.omp.translate.reductions import greatest, least
 
 LARGEST_TEAM = 256
 
+_SERIAL_LOOPS = ("simd", "parallel for", "parallel for simd", "parallel loop")
+_MOVE = "write the directive in the target region itself"
 _ATOMICS: dict[object, Callable[..., Any]] = {
     operator.add: atomics.atomic_add,
     operator.sub: atomics.atomic_sub,
@@ -94,18 +100,48 @@ def _array_and_index(target: ast.expr) -> list[ast.expr]:
     raise RefusalError("on a device, atomic needs an array's element", "write a[i] or a[i].field")
 
 
+def _is_indivisible(t: Translator, atomic: Atomic) -> bool:
+    """Tell whether plain code will do: for private memory, or to read or write a narrow number."""
+    with t.inside([], t.scope.copy()):
+        place = place_of(t, atomic.target)
+    if not isinstance(place, Place):
+        return False
+    is_one_access = not atomic.operand or not (atomic.function or atomic.capture)
+    return place.pointer.space == "private" or (is_one_access and place.pointer.dtype.itemsize < 4)
+
+
 def translate_on_device(t: Translator, node: ast.With, directive: Directive) -> None:
     """Translate a directive in a kernel, or in a function that a device version calls."""
-    if directive.name in ("simd", "declare simd", "declare target", "flush"):
+    if directive.name in ("declare simd", "declare target", "flush"):
         t.run(node.body)
-        return
-    if directive.name != "atomic":
-        directive.refuse(
-            f"on a device, a called function cannot hold '{directive.name}'",
-            "write the directive in the target region itself",
-        )
+    elif directive.name in _SERIAL_LOOPS:
+        _run_alone(t, node, directive)
+    elif directive.name == "atomic":
+        _atomic(t, node, directive)
+    else:
+        directive.refuse(f"on a device, a called function cannot hold '{directive.name}'", _MOVE)
+
+
+def _run_alone(t: Translator, node: ast.With, directive: Directive) -> None:
+    """Translate a loop whose team, if it has one, is just the work-item that meets it."""
+    from manylane.omp.offload.queries import team_of_one  # It needs the host's translator.
+
+    for clause in directive.each("linear"):
+        clause.refuse("on a device, a called function cannot have the clause linear", _MOVE)
+    names = set(directive.names("private", "firstprivate")) - set(directive.names("lastprivate"))
+    changing = assigned_names(node.body)
+    kept = {n: t.hold(t.look_up(n), changing) for n in sorted(names & t.scope.variables.keys())}
+    for name in directive.names("private", "firstprivate", "lastprivate"):
+        if name in t.scope.variables and t.look_up(name).kind is Kind.ARRAY:
+            directive.refuse(f"on a device, a called function cannot copy '{name}'", _MOVE)
+    with team_of_one(t) if "parallel" in directive.leaves else contextlib.nullcontext():
+        t.run(node.body)
+    t.assign(kept)
+
+
+def _atomic(t: Translator, node: ast.With, directive: Directive) -> None:
     atomic = read_atomic(t, node, directive)
-    if isinstance(atomic.target, ast.Name):
+    if isinstance(atomic.target, ast.Name) or _is_indivisible(t, atomic):
         t.run(node.body)
         return
     place = [t.hold(each) for each in t.evaluate_all(_array_and_index(atomic.target))]

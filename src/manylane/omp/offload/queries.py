@@ -4,7 +4,9 @@ Each work-item keeps a few control variables, which the region's constructs set.
 level of `parallel` has more than one thread.
 """
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 from manylane.kernels.errors import RefusalError
@@ -63,6 +65,15 @@ def _set_control(t: Translator, which: Value, value: Value) -> Value:
     t.unit.effects += 1
     t.emit(f"{_place(t, which.constant)} = {_integer(t, value)};")
     return NONE
+
+
+@contextlib.contextmanager
+def team_of_one(t: Translator) -> Iterator[None]:
+    """Let the enclosed code see that it is in a `parallel` of one thread."""
+    level, threads = _place(t, LEVEL), _place(t, THREADS)
+    t.emit(f"if (++{level} == 1) {threads} = 1;")
+    yield
+    t.emit(f"{level}--;")
 
 
 def _answer(routine: object, t: Translator, *arguments: Value) -> Value:

@@ -226,7 +226,7 @@ def _kernel(
     constants = {name: value.constant for name, value in variables.items() if value.is_static}
     names = [name for name in variables if name not in constants]
     names += [*map(cell_name, cells), *(f"{name}_parts_" for name in found.operators)]
-    head = [
+    head: Block = [
         ast.fix_missing_locations(
             ast.copy_location(
                 ast.Assign([ast.Name(name, ast.Store())], ast.Constant(value)), found.node
