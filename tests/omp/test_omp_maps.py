@@ -113,3 +113,67 @@ def test_the_arrays_of_one_directive_may_overlap(on_device):
     records = np.array([(1, 2, 0), (3, 4, 0)], np.dtype("i4, i4, f8"))
     at_once(records["f1"], records["f1"], records["f2"])
     assert records.tolist() == [(1, 2, 4), (3, 4, 8)]
+
+
+def test_a_record_is_a_view_of_its_array(is_offloaded):
+    @jit
+    def run(records):
+        first, second = records[0], records[1]
+        with omp("target"):
+            first.x = 1
+        with omp("target data map(tofrom: records)"):
+            with omp("target"):
+                records[1].x = 5
+            with omp("target"):
+                first.y = second.x + first.x
+
+    run(records := np.zeros(2, [("x", "f8"), ("y", "i4")]))
+    assert records.tolist() == [(1, 6), (5, 0)]
+
+
+def test_an_inner_scope_may_hide_a_mapped_number(is_offloaded):
+    @jit
+    def run(a):
+        x = 10
+        with omp("target map(tofrom: x)"):
+
+            def double(x):
+                return 2 * x
+
+            x = double(3) + (lambda x=x: x + 1)() + sum(x for x in range(x) if x < a[0])
+        return x
+
+    assert run(np.full(1, 4)) == 6 + 11 + 6
+
+
+def test_a_mapped_number_may_be_assigned_in_an_expression(is_offloaded):
+    @jit
+    def run(a):
+        turn = 0
+        with omp("target map(tofrom: turn)"):
+            while (turn := turn + 1) < 3:
+                a[turn] = 1
+        return turn
+
+    assert (run(a := np.zeros(3)), a.tolist()) == (3, [0, 1, 1])
+
+
+def test_reduced_elements_are_safe_in_cases_and_inner_functions(is_offloaded):
+    @jit
+    def run(counts, n):
+        def count(i):
+            counts[i % 2] += 1
+
+        with omp("target teams distribute parallel for reduction(+: counts)"):
+            for i in range(n):
+                match i % 3:
+                    case 0:
+                        counts[0] += 1
+                    case _:
+                        counts[1] += 1
+        with omp("target teams distribute parallel for reduction(+: counts)"):
+            for i in range(n):
+                count(i)
+
+    run(counts := np.zeros(2, int), 60000)
+    assert counts.tolist() == [50000, 70000]

@@ -147,6 +147,8 @@ def _updates(construct: ast.With, name: str) -> set[ast.stmt]:
     """Return the statements that use a reduced array, which must each update one element."""
     updates, targets = set[ast.stmt](), set[ast.AST]()
     nodes = [node for statement in construct.body for node in ast.walk(statement)]
+    if name in names_read(*(each for each in nodes if isinstance(each, ast.FunctionDef))):
+        raise HostOnlyError(f"a function in it uses the reduced array '{name}'")
     for node in nodes:
         match node:
             case ast.AugAssign(ast.Subscript(ast.Name(array)) as target) | ast.Assign(

@@ -1,9 +1,10 @@
-"""Carries objects and functions to a device version, as tuples of their numbers and arrays."""
+"""Carries objects, functions and records to a device version, as tuples of numbers and arrays."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from manylane.kernels.translate.memory import Array
 from manylane.kernels.translate.translator import Translator, builtin
 from manylane.kernels.translate.types import Compound, Kind, Static, Type
 from manylane.kernels.translate.values import Value, compound
@@ -19,14 +20,20 @@ class Outline:
 
 def is_bundle(value: Value) -> bool:
     """Tell whether a value has to be taken apart for a device."""
-    return not can_unpack(value.type)
+    return not can_unpack(value.type) or _has_record(value)
+
+
+def _has_record(value: Value) -> bool:
+    return value.kind is Kind.RECORD or any(map(_has_record, value.items))
 
 
 def contents(value: Value) -> Iterator[Value]:
-    """Yield the numbers, arrays and records within a value that are not constants."""
+    """Yield what is not constant in a value. A record is a view, so it goes as an array of one."""
     if _is_opened(value.type):
         for item in value.items:
             yield from contents(item)
+    elif value.kind is Kind.RECORD:
+        yield Array.dense(value.items[0], (1,)).value
     elif not value.is_static:
         yield value
 
@@ -46,6 +53,8 @@ def _reassemble(_: Translator, outline: Value, parts: Value) -> Value:
     def build(type_: Type) -> Value:
         if isinstance(type_, Compound) and _is_opened(type_):
             return compound(type_.kind, map(build, type_.items), type_.detail)
+        if isinstance(type_, Compound) and type_.kind is Kind.RECORD:
+            return compound(Kind.RECORD, [Array.of(next(remaining)).pointer])
         return Value(type_) if isinstance(type_, Static) else next(remaining)
 
     return build(outline.constant.type)

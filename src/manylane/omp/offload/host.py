@@ -241,9 +241,7 @@ def _launch_inputs(
             raise HostOnlyError(f"it uses the threadprivate '{odd[0]}'")
         if odd := [n for n in [*site.cells, *found.operators] if n not in starts]:
             raise HostOnlyError(f"it assigns '{odd[0]}', which is not a number")
-        for name in (name for name, value in variables.items() if is_bundle(value)):
-            if odd := sorted(with_captures(t.source, {name}) & changed_in(whole)):
-                raise HostOnlyError(f"it assigns '{odd[0]}', on which '{name}' depends")
+        _check_captures(t, whole, [name for name, value in variables.items() if is_bundle(value)])
         site.version = make_version(t, found, variables, site.cells, asks_for_numbers)
     except HostOnlyError as reason:
         site.refusal, site.cells = str(reason), []
@@ -259,6 +257,15 @@ def _launch_inputs(
     site.loops, site.number_names = len(counts), list(numbers)
     passed = [compound(Kind.TUPLE, contents(each)) if is_bundle(each) else each for each in others]
     return compound(Kind.TUPLE, passed), [*sizes, *counts, *numbers.values()]
+
+
+def _check_captures(t: HostTranslator, region: Construct, bundles: list[str]) -> None:
+    """A local function goes to the device with the values that it captures at the start."""
+    inner = filter(None, map(t.unit.directives.get, ast.walk(region.node)))
+    own = changed_in(region).union(*(each.sharing.arrays for each in inner))
+    for name in bundles:
+        if odd := sorted(with_captures(t.source, {name}) & own - {name}):
+            raise HostOnlyError(f"'{name}' captures '{odd[0]}', which the region has for itself")
 
 
 def _items(directive: Directive, skipped: Sequence[str] = ()) -> list[ast.expr]:

@@ -113,6 +113,8 @@ class Rewriter:
             twin.body = self.block(statement.body) or statements("pass", statement)
             twin.orelse = self.block(statement.orelse)
             return [twin]
+        if isinstance(statement, ast.Match):
+            return [self._match(statement)]
         new = self.copied(statement)
         if kind := self.region.arrays.extremes.get(statement):
             new = _as_partial_result(new, kind)
@@ -125,6 +127,14 @@ class Rewriter:
         if assigned_names([new]):
             raise OneThreadError(f"line {new.lineno} assigns both a variable and an element")
         return self._by_one([new], new)
+
+    def _match(self, statement: ast.Match) -> ast.Match:
+        twin = copy.copy(statement)
+        twin.cases = [ast.match_case(n.pattern, n.guard, [ast.Pass()]) for n in statement.cases]
+        twin = self._alike(self.copied(twin))
+        for new, old in zip(twin.cases, statement.cases, strict=True):
+            new.body = self.block(old.body) or statements("pass", statement)
+        return twin
 
     def _allocate(self, scratch: Scratch, at: ast.AST) -> Block:
         parts: dict[str, Any] = {"X": scratch.name, "SHAPE": scratch.shape, "TYPE": scratch.dtype}

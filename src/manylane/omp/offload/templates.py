@@ -6,6 +6,8 @@ from collections.abc import Collection
 from typing import Any
 
 from manylane.kernels.language import workitems
+from manylane.kernels.translate.source import assigned_names
+from manylane.omp.offload.arrays import HostOnlyError
 
 
 class _Filler(ast.NodeTransformer):
@@ -88,3 +90,40 @@ class InCells(ast.NodeTransformer):
             return node
         element = ast.Subscript(ast.Name(cell_name(node.id), ast.Load()), ast.Constant(0), node.ctx)
         return ast.fix_missing_locations(ast.copy_location(element, node))
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> Any:
+        self._refuse(node.target.id, node)
+        return self.generic_visit(node)
+
+    def visit_MatchAs(self, node: ast.MatchAs) -> Any:
+        self._refuse(node.name, node)
+        return self.generic_visit(node)
+
+    def _refuse(self, name: str | None, node: ast.expr | ast.pattern) -> None:
+        if name in self.cells:
+            raise HostOnlyError(f"line {node.lineno} assigns the shared '{name}' without `=`")
+
+    def visit_Lambda(self, node: ast.Lambda) -> Any:
+        node.body = self._inside(node.args, []).visit(node.body)
+        node.args = self.visit(node.args)
+        return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        node.body = [*map(self._inside(node.args, node.body).visit, node.body)]
+        node.args = self.visit(node.args)
+        return node
+
+    def _inside(self, parameters: ast.arguments, body: list[ast.stmt]) -> "InCells":
+        names = {each.arg for each in ast.iter_child_nodes(parameters) if isinstance(each, ast.arg)}
+        return InCells({*self.cells} - names - assigned_names(body))
+
+    def visit_GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> Any:
+        """Only the first sequence is outside the scope of a generator's own variables."""
+        first, own = node.generators[0], assigned_names(each.target for each in node.generators)
+        sequence, first.iter = self.visit(first.iter), ast.Constant(None)
+        InCells({*self.cells} - own).generic_visit(node)
+        first.iter = sequence
+        return node
+
+    def visit_ListComp(self, node: ast.ListComp) -> Any:
+        return self.visit_GeneratorExp(node)
