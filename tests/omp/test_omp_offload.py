@@ -773,3 +773,51 @@ def test_atomic_flags_and_private_counters(is_offloaded):
         return is_found
 
     assert [run(np.arange(n), np.ones(n, np.int16)) for n in (6, 7)] == [False, True]
+
+
+def test_a_loop_may_take_its_length_from_the_device(is_offloaded):
+    @jit
+    def run(a, ends, wanted):
+        with omp("target data map(to: ends) map(tofrom: a)"):
+            with omp("target"):
+                ends[0], ends[1] = wanted, 1
+            with omp("target teams distribute parallel for"):
+                for i in range(0, ends[0], ends[1]):
+                    a[i] += 1
+            with omp("target parallel for"):
+                for i, _ in enumerate(a[: max(ends)]):
+                    a[i] += 1
+
+    for stale, wanted in [(0, 700), (900, 5)]:
+        run(a := np.zeros(1000), np.array([stale, 0]), wanted)
+        assert a.tolist() == [2] * wanted + [0] * (1000 - wanted)
+
+
+class Tally:
+    def __init__(self, counts):
+        self.counts = counts
+
+    def sum(self, i):
+        self.counts[i] += 1
+        return 1
+
+
+def test_a_team_makes_a_hidden_call_once(is_offloaded):
+    @jit
+    def run(tally, out):
+        add = tally.sum
+        with omp("target teams distribute"):
+            for i in range(2):
+                one = tally.sum(i)
+                with omp("parallel for"):
+                    for j in range(3):
+                        out[i, j] += one
+        with omp("target teams distribute"):
+            for i in range(2):
+                one = sum(map(add, (i,)))
+                with omp("parallel for"):
+                    for j in range(3):
+                        out[i, j] += one
+
+    run(tally := Tally(np.zeros(2)), out := np.zeros((2, 3)))
+    assert (tally.counts.tolist(), out.tolist()) == ([2, 2], [[2] * 3] * 2)

@@ -7,7 +7,9 @@ from dataclasses import replace
 
 from manylane.kernels.translate.assignments import place_of
 from manylane.kernels.translate.branches import branch
+from manylane.kernels.translate.generators import iterable
 from manylane.kernels.translate.memory import Array, Place
+from manylane.kernels.translate.sequences import length
 from manylane.kernels.translate.types import BOOL, INT, Kind, Scalar, as_scalar
 from manylane.kernels.translate.values import Value, compound, convert, static
 from manylane.kernels.translate.writer import Block
@@ -20,7 +22,7 @@ from manylane.omp.offload.version import changed_in, make_version, merged
 from manylane.omp.report import NOT_OFFLOADED, OFFLOADED
 from manylane.omp.translate import markers, statements
 from manylane.omp.translate.facts import Construct
-from manylane.omp.translate.frames import names_in
+from manylane.omp.translate.frames import names_in, pointers_in
 from manylane.omp.translate.iterations import Level
 from manylane.omp.translate.liveness import literal_directive, live_after, names_read, with_captures
 from manylane.omp.translate.sharing import all_assigned
@@ -236,20 +238,22 @@ def _launch_inputs(
     copied = found.sharing.firstprivate.intersection(site.cells, starts)
     variables |= {start_name(name): starts[name] for name in sorted(copied)}
     variables = dict(sorted(variables.items(), key=lambda pair: isinstance(pair[1].type, Scalar)))
+    is_counted = not any(_reads_memory(t, loop.iter) for loop in found.loops)
     try:
         if odd := sorted(used & t.threadprivate):
             raise HostOnlyError(f"it uses the threadprivate '{odd[0]}'")
         if odd := [n for n in [*site.cells, *found.operators] if n not in starts]:
             raise HostOnlyError(f"it assigns '{odd[0]}', which is not a number")
         _check_captures(t, whole, [name for name, value in variables.items() if is_bundle(value)])
-        site.version = make_version(t, found, variables, site.cells, asks_for_numbers)
+        facts = asks_for_numbers, is_counted
+        site.version = make_version(t, found, variables, site.cells, *facts)
     except HostOnlyError as reason:
         site.refusal, site.cells = str(reason), []
     sizes = [Value(INT, markers.integer_clause(t, found.directive, n) or "0L") for n in SIZES]
     is_parallel = markers.condition_clause(t, found.directive, "if", "parallel") or "true"
     sizes[2] = Value(INT, f"{is_parallel} ? {sizes[2].code} : 1")
     indexed = set(t.unit.indexed)
-    counts = [Level.of(t, loop).count for loop in found.loops]
+    counts = [Level.of(t, loop).count for loop in found.loops if is_counted]
     t.unit.indexed = indexed
     numbers = {name: value for name, value in variables.items() if isinstance(value.type, Scalar)}
     others = [v for n, v in variables.items() if n not in numbers and not v.is_static]
@@ -257,6 +261,16 @@ def _launch_inputs(
     site.loops, site.number_names = len(counts), list(numbers)
     passed = [compound(Kind.TUPLE, contents(each)) if is_bundle(each) else each for each in others]
     return compound(Kind.TUPLE, passed), [*sizes, *counts, *numbers.values()]
+
+
+def _reads_memory(t: HostTranslator, sequence: ast.expr) -> bool:
+    """Tell whether a loop's length may depend on elements, which can be newer on the device."""
+    indexed = set(t.unit.indexed)
+    with t.inside([], t.scope.copy()) as code:
+        t.emit(convert(length(t, iterable(t, sequence)), INT).code)
+    t.unit.indexed = indexed
+    captured = (each[-1] for each in t.unit.captured_memory.values())
+    return not names_in(code).isdisjoint(pointers_in(*t.scope.variables.values(), *captured))
 
 
 def _check_captures(t: HostTranslator, region: Construct, bundles: list[str]) -> None:

@@ -58,7 +58,7 @@ class Region:
 
     constructs: dict[ast.AST, Construct]
     arrays: Arrays
-    is_pure: Callable[[ast.expr], bool]
+    is_pure: Callable[[ast.Call], bool]
     asks_for_numbers: bool
 
 
@@ -150,7 +150,7 @@ class Rewriter:
     def _alike(self, node: Node) -> Node:
         """Check code that each of a team's items runs in place of its one thread."""
         for each in ast.walk(node) if self.level == "team" else ():
-            if isinstance(each, ast.Call) and not self.region.is_pure(each.func):
+            if isinstance(each, ast.Call) and not self.region.is_pure(each):
                 raise OneThreadError(f"line {each.lineno} calls a function outside 'parallel'")
         return node
 

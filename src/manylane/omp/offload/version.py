@@ -18,6 +18,7 @@ from manylane.kernels.host.devices import OpenCLDevice
 from manylane.kernels.host.variants import Settings
 from manylane.kernels.translate.source import Source
 from manylane.kernels.translate.translator import BUILTINS
+from manylane.kernels.translate.types import Kind
 from manylane.kernels.translate.values import Value
 from manylane.omp.directives import Directive
 from manylane.omp.offload.arrays import plan_arrays
@@ -35,6 +36,7 @@ from manylane.omp.translate.translator import HostTranslator
 _GROUPS_PER_UNIT = 8
 _OUTER_TURNS = 8
 _MOST_GROUPS = 2**16
+_CALLERS = (map, functools.reduce)
 _MERGED = {"target": ("teams", "parallel"), "teams": ("distribute",), "parallel": ("for",)}
 
 
@@ -136,8 +138,12 @@ def make_version(
     variables: dict[str, Value],
     cells: list[str],
     asks_for_numbers: bool,
+    is_counted: bool,
 ) -> Version:
-    """Return the device version of a region that takes some variables. Raises HostOnlyError."""
+    """Return the device version of a region that takes some variables. Raises HostOnlyError.
+
+    `is_counted` says whether the host knows how many iterations the region's own loops have.
+    """
     directive, constructs = found.directive, t.unit.directives
     inner = (constructs[n].directive for n in ast.walk(found.node) if n in constructs)
     has_parallel = any("parallel" in each.leaves for each in (directive, *inner))
@@ -145,7 +151,7 @@ def make_version(
     is_flat = "for" in directive.leaves and (has_teams or not directive.find("num_threads"))
     is_flat |= "distribute" in directive.leaves and not has_parallel
     sized = directive.each("num_teams", "thread_limit", "num_threads", "dist_schedule", "schedule")
-    is_grid = is_flat and len(found.loops) <= 3 and not asks_for_numbers
+    is_grid = is_flat and is_counted and len(found.loops) <= 3 and not asks_for_numbers
     is_grid &= not any(clause.items for clause in sized) and not directive.find("linear")
     is_contended = has_teams and _is_contended(found, constructs, cells)
     if is_one_team := is_contended and not directive.find("num_teams"):
@@ -192,14 +198,21 @@ def _is_contended(found: Construct, constructs: dict[ast.AST, Construct], cells:
     )
 
 
-def _is_pure(t: HostTranslator, callee: ast.expr) -> bool:
+def _is_pure(t: HostTranslator, call: ast.Call) -> bool:
+    callee = call.func
+    if any(each.arg == "key" and not isinstance(each.value, ast.Lambda) for each in call.keywords):
+        return False
     names = {each.id for each in ast.walk(callee) if isinstance(each, ast.Name)}
     if names & t.source.local_names or any(n.endswith("_cell_") for n in names):
-        return isinstance(callee, ast.Attribute) and callee.attr in ("sum", "min", "max")
+        method = callee.attr if isinstance(callee, ast.Attribute) else ""
+        is_own = any(_has_method(each, method) for each in t.scope.variables.values())
+        return method in ("sum", "min", "max") and not is_own
     try:
         with t.inside([]):
             function = t.evaluate(callee).constant
     except KernelError:
+        return False
+    if any(function is each for each in _CALLERS):
         return False
     is_known = isinstance(function, np.ufunc) or (
         isinstance(function, Hashable) and function in BUILTINS
@@ -207,6 +220,12 @@ def _is_pure(t: HostTranslator, callee: ast.expr) -> bool:
     return is_known and not getattr(function, "__name__", "").startswith(
         ("atomic", "set", "private")
     )
+
+
+def _has_method(value: Value, name: str) -> bool:
+    """Tell whether a class of the user's, within a value, defines a name."""
+    class_ = value.detail[0] if value.kind is Kind.OBJECT else value.kind and value.detail
+    return hasattr(class_, name) or any(_has_method(item, name) for item in value.items)
 
 
 def _partial_results(found: Construct, is_alike: bool, dimensions: int) -> Block:
