@@ -177,3 +177,31 @@ def test_reduced_elements_are_safe_in_cases_and_inner_functions(is_offloaded):
 
     run(counts := np.zeros(2, int), 60000)
     assert counts.tolist() == [50000, 70000]
+
+
+def test_what_lies_between_mapped_elements_is_not_mapped(on_device):
+    @jit
+    def run(x, y, z):
+        with omp("target data map(to: x)"):
+            with omp("target parallel for map(from: y[:2])"):
+                for i in range(2):
+                    y[i] = x[i]
+            with omp("target parallel for"):
+                for i in range(3):
+                    z[i] += x[i]
+
+    a = np.arange(9.0).reshape(3, 3)
+    run(a[:, 0], a[:, 1], a[:, 2])
+    assert a.tolist() == [[0, 0, 2], [3, 3, 8], [6, 7, 14]]
+
+
+def test_a_region_may_map_a_view_and_use_the_whole(on_device):
+    @jit
+    def run(a):
+        top = a[0]
+        with omp("target parallel for map(to: top)"):
+            for i in range(1, 3):
+                a[i, 0] += top[i]
+
+    run(a := np.arange(9.0).reshape(3, 3))
+    assert a[:, 0].tolist() == [0, 4, 8]

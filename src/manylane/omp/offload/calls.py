@@ -19,7 +19,7 @@ from manylane.omp.api import offload_devices
 from manylane.omp.arguments import Packed, map_items
 from manylane.omp.offload import memory
 from manylane.omp.offload.launch import Launch
-from manylane.omp.offload.mapping import Mapping, Table, overlapping, table_of
+from manylane.omp.offload.mapping import Mapping, Table, overlapping, reaches_beyond, table_of
 from manylane.omp.offload.sites import ON_HOST, Map, Site
 from manylane.omp.report import Whereabouts
 from manylane.omp.results import unpack, words_in
@@ -169,6 +169,7 @@ class Offloading:
         if site.version is None:
             self._require_on_host(values, table, site.refusal or site.late_refusal)
             return False
+        maps += _implied(site, table, maps, values[0])
         self._enter(table, maps, joins=True)
         try:
             copy_of = functools.partial(table.copy_of, {table.find(array) for _, array in maps})
@@ -262,6 +263,16 @@ class Offloading:
 
 
 _line = _Line()
+
+
+def _implied(site: Site, table: Table, maps: Maps, variables: tuple[Any, ...]) -> Maps:
+    """Map all of each unlisted array of which a region maps a part under another name."""
+    new = [array for _, array in maps if not table.find(array)]
+    return [
+        (Map("tofrom", False, name), array)
+        for place, name in site.unlisted.items()
+        if not table.find(array := variables[place]) and any(reaches_beyond(array, n) for n in new)
+    ]
 
 
 def _exit(table: Table, maps: Maps) -> None:

@@ -10,7 +10,7 @@ from manylane.kernels.translate.branches import branch
 from manylane.kernels.translate.generators import iterable
 from manylane.kernels.translate.memory import Array, Place
 from manylane.kernels.translate.sequences import length
-from manylane.kernels.translate.types import BOOL, INT, Kind, Scalar, as_scalar
+from manylane.kernels.translate.types import BOOL, INT, Kind, Pointer, Scalar, as_scalar
 from manylane.kernels.translate.values import Value, compound, convert, static
 from manylane.kernels.translate.writer import Block
 from manylane.omp.directives import Clause, Directive, root_of, variable_of
@@ -22,7 +22,7 @@ from manylane.omp.offload.version import changed_in, make_version, merged
 from manylane.omp.report import NOT_OFFLOADED, OFFLOADED
 from manylane.omp.translate import markers, statements
 from manylane.omp.translate.facts import Construct
-from manylane.omp.translate.frames import names_in, pointers_in
+from manylane.omp.translate.frames import names_in
 from manylane.omp.translate.iterations import Level
 from manylane.omp.translate.liveness import literal_directive, live_after, names_read, with_captures
 from manylane.omp.translate.sharing import all_assigned
@@ -256,10 +256,16 @@ def _launch_inputs(
     counts = [Level.of(t, loop).count for loop in found.loops if is_counted]
     t.unit.indexed = indexed
     numbers = {name: value for name, value in variables.items() if isinstance(value.type, Scalar)}
-    others = [v for n, v in variables.items() if n not in numbers and not v.is_static]
+    others = {n: v for n, v in variables.items() if n not in numbers and not v.is_static}
+    listed = whole.directive.names("map")
+    site.unlisted = {
+        place: name
+        for place, (name, value) in enumerate(others.items())
+        if value.kind is Kind.ARRAY and name not in listed
+    }
     numbers |= {name: starts[name] for name in site.cells}
     site.loops, site.number_names = len(counts), list(numbers)
-    passed = [compound(Kind.TUPLE, contents(each)) if is_bundle(each) else each for each in others]
+    passed = [compound(Kind.TUPLE, contents(n)) if is_bundle(n) else n for n in others.values()]
     return compound(Kind.TUPLE, passed), [*sizes, *counts, *numbers.values()]
 
 
@@ -270,7 +276,8 @@ def _reads_memory(t: HostTranslator, sequence: ast.expr) -> bool:
         t.emit(convert(length(t, iterable(t, sequence)), INT).code)
     t.unit.indexed = indexed
     captured = (each[-1] for each in t.unit.captured_memory.values())
-    return not names_in(code).isdisjoint(pointers_in(*t.scope.variables.values(), *captured))
+    leaves = (leaf for value in (*t.scope.variables.values(), *captured) for leaf in value.leaves())
+    return not names_in(code).isdisjoint(n.code for n in leaves if isinstance(n.type, Pointer))
 
 
 def _check_captures(t: HostTranslator, region: Construct, bundles: list[str]) -> None:

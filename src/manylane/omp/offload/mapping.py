@@ -3,10 +3,11 @@
 import functools
 import math
 import threading
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
@@ -14,6 +15,7 @@ from manylane.kernels.host.devices import Device
 from manylane.kernels.host.memory import Memory, Strided, address_of, download, view_at
 
 _ALIGNMENT = 32
+_MOST_WORK = 10_000
 
 
 @dataclass(eq=False)
@@ -29,6 +31,12 @@ class Mapping:
     """How many directives hold it, or infinity for an association."""
     call: object = None
     """The call of compiled code that made this, until it returns."""
+    strided: Sequence[NDArray[Any]] = ()
+    """The arrays that it holds, if they leave gaps. What lies in those is not mapped."""
+
+    def meets(self, array: NDArray[Any]) -> bool:
+        """Tell whether this holds some of an array that reaches into its stretch."""
+        return not self.strided or any(_shares_memory(array, each) for each in self.strided)
 
     @property
     def is_associated(self) -> bool:
@@ -74,7 +82,7 @@ class Table:
     def find_all(self, array: NDArray[Any]) -> list[Mapping]:
         """Return each mapping that holds some of an array."""
         low, high = byte_bounds(array)
-        return [n for n in self.mappings if max(low, n.low) < min(high, n.high)]
+        return [n for n in self.mappings if max(low, n.low) < min(high, n.high) and n.meets(array)]
 
     def holding(self, array: NDArray[Any], name: str) -> Mapping | None:
         """Return the mapping that holds all of an array, if any holds some."""
@@ -110,7 +118,8 @@ class Table:
         low, high = min(lows), max(highs)
         origin = low - low % _ALIGNMENT if any(low % each.itemsize for each in arrays) else low
         memory = Memory(self.device, self.device.allocate(high - origin))
-        self.add(mapping := Mapping(low, high, origin, memory, arrays))
+        strided = () if all(each.flags.forc for each in arrays) else arrays
+        self.add(mapping := Mapping(low, high, origin, memory, arrays, strided=strided))
         return mapping
 
     def leave(self, found: Mapping, kind: str) -> None:
@@ -126,6 +135,17 @@ class Table:
     def remove(self, mapping: Mapping) -> None:
         self.mappings.remove(mapping)
         self.launches.clear()
+
+
+def _shares_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    """Tell whether arrays have a byte in common, or it is too hard to rule that out."""
+    return np.may_share_memory(first, second, _MOST_WORK)  # type: ignore[arg-type]
+
+
+def reaches_beyond(array: NDArray[Any], section: NDArray[Any]) -> bool:
+    """Tell whether an array has some of the elements of a section, and others outside it."""
+    (low, high), (first, end) = byte_bounds(array), byte_bounds(section)
+    return (low < first or high > end) and _shares_memory(array, section)
 
 
 def overlapping(arrays: list[NDArray[Any]]) -> dict[int, list[NDArray[Any]]]:

@@ -55,6 +55,8 @@ class Site:
     number_names: list[str] = field(default_factory=list)
     cells: list[str] = field(default_factory=list)
     """The last of `number_names`: variables that all work-items share."""
+    unlisted: dict[int, str] = field(default_factory=dict)
+    """The arrays that a region uses and no `map` lists, by their places among its variables."""
     outputs: dict[str, Scalar] = field(default_factory=dict)
     version: "Version | None" = None
     refusal: str = ""
