@@ -205,3 +205,20 @@ def test_a_region_may_map_a_view_and_use_the_whole(on_device):
 
     run(a := np.arange(9.0).reshape(3, 3))
     assert a[:, 0].tolist() == [0, 4, 8]
+
+
+def test_small_arrays_may_be_filled_and_swapped(is_offloaded):
+    @jit
+    def run(out):
+        with omp("target teams distribute parallel for"):
+            for i in range(len(out)):
+                old = np.full(4, 0.5)
+                new = np.zeros(4)
+                for _ in range(3):
+                    for j in range(4):
+                        new[j] = old[j] + old[j - 1] + i
+                    old, new = new, old
+                out[i] = old[3]
+
+    run(out := np.zeros(3))
+    assert out.tolist() == [4, 11, 18]

@@ -2,6 +2,7 @@
 
 import ast
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from manylane.kernels.errors import KernelError
 from manylane.kernels.translate.memory import Array
 from manylane.kernels.translate.source import assigned_names
-from manylane.kernels.translate.types import Kind
+from manylane.kernels.translate.types import Kind, as_scalar
 from manylane.kernels.translate.values import Value
 from manylane.omp.directives import variable_of
 from manylane.omp.translate.facts import Construct
@@ -36,7 +37,7 @@ class Scratch:
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    fill: int | None = None
+    fill: complex | None = None
 
 
 @dataclass
@@ -65,13 +66,26 @@ def plan_arrays(t: HostTranslator, region: Construct) -> Arrays:
                 plan.private[name] = scratch
             elif clauses != {"firstprivate"} or not _is_only_read(t, found.node, name):
                 raise HostOnlyError(f"a device cannot allocate a private '{name}'")
-    for node in nodes:
-        match node:
-            case ast.Assign([ast.Name(name)], ast.Call() as call):
-                scratch = _allocation(t, region, name, call)
-                if scratch and not _outlives(t, region, node, scratch):
-                    plan.allocated[node] = scratch
+    for block in (getattr(node, part, None) for node in nodes for part in ("body", "orelse")):
+        if isinstance(block, list):
+            plan.allocated |= _allocations(t, region, block)
     return plan
+
+
+def _allocations(
+    t: HostTranslator, region: Construct, block: list[ast.stmt]
+) -> Iterator[tuple[ast.stmt, Scratch]]:
+    renewed: set[str] = set()  # What the statements just before gave new arrays.
+    for node in block:
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Call() as call) if scratch := _allocation(
+                t, region, name, call
+            ):
+                if _holders(t, region, node, scratch) <= renewed:
+                    yield node, scratch
+                renewed.add(name)
+            case _:
+                renewed.clear()
 
 
 def _extreme_of_floats(t: HostTranslator, found: Construct, name: str) -> str:
@@ -83,7 +97,7 @@ def _extreme_of_floats(t: HostTranslator, found: Construct, name: str) -> str:
     return ""
 
 
-def _scratch(name: str, value: Value | None, fill: int | None = None) -> Scratch | None:
+def _scratch(name: str, value: Value | None, fill: complex | None = None) -> Scratch | None:
     if value is None or value.kind is not Kind.ARRAY:
         return None
     array = Array.of(value)
@@ -98,14 +112,17 @@ def _allocation(t: HostTranslator, region: Construct, name: str, call: ast.Call)
     try:
         with t.inside([], t.scope.copy()):
             function = t.evaluate(call.func).constant
-            fills = [fill for known, fill in _FILLS.items() if known is function]
+            fills: list[complex | None] = [n for known, n in _FILLS.items() if known is function]
+            if (function is np.full or function is np.full_like) and call.args[1:]:
+                given = t.evaluate(call.args[1])
+                fills = [given.constant] if given.is_static and as_scalar(given.type) else []
             return _scratch(name, t.evaluate(call), *fills) if fills else None
     except KernelError:
         return None
 
 
-def _outlives(t: HostTranslator, region: Construct, node: ast.Assign, scratch: Scratch) -> bool:
-    """Tell whether another variable may still have the array when the next one is made."""
+def _holders(t: HostTranslator, region: Construct, node: ast.Assign, scratch: Scratch) -> set[str]:
+    """Return the other variables that may still have the array when the next one is made."""
     holders, count = {scratch.name}, 0
     binders = ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.For
     bindings = [each for each in ast.walk(region.node) if isinstance(each, binders)]
@@ -115,7 +132,7 @@ def _outlives(t: HostTranslator, region: Construct, node: ast.Assign, scratch: S
             value = each.iter if isinstance(each, ast.For) else each.value
             if value and _may_view(value, holders, scratch):
                 holders |= assigned_names(getattr(each, "targets", None) or [each.target])  # type: ignore[union-attr]
-    return bool(live_after(t.source, node) & (holders - {scratch.name}))
+    return (holders - {scratch.name}) & live_after(t.source, node)
 
 
 def _may_view(node: ast.AST, holders: set[str], scratch: Scratch) -> bool:
