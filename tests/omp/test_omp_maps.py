@@ -2,11 +2,14 @@
 
 import collections
 import dataclasses
+import gc
 
 import numpy as np
 import pytest
 
-from manylane.omp import jit, omp
+import manylane as ml
+from manylane.omp import jit, omp, omp_target_is_present
+from manylane.omp.offload.mapping import table_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -222,3 +225,23 @@ def test_small_arrays_may_be_filled_and_swapped(is_offloaded):
 
     run(out := np.zeros(3))
     assert out.tolist() == [4, 11, 18]
+
+
+def test_a_returned_array_keeps_its_copy_while_it_lives(on_device):
+    @jit
+    def make(n):
+        a = np.zeros(n)
+        omp("target enter data map(alloc: a)")
+        with omp("target parallel for"):
+            for i in range(n):
+                a[i] = i
+        return a
+
+    table = table_of(ml.current_device())
+    earlier, a, unused = list(table.mappings), make(3), make(3)
+    assert omp_target_is_present(a)
+    jit(lambda a: omp("target exit data map(from: a)"))(a)
+    assert a.tolist() == [0, 1, 2]
+    del unused
+    gc.collect()
+    assert table.mappings == earlier

@@ -114,7 +114,7 @@ class _Variant:
 
     def run(self, packed: Packed) -> Any:
         log, program, outputs = _log, self.program, self.outputs()
-        header = log.header
+        header, offloading = log.header, None
         header[ARENA] = header[HEADER_WORDS] = 0
         if program.unit.uses_devices or program.unit.threadprivate:
             with contextlib.ExitStack() as stack:
@@ -131,6 +131,8 @@ class _Variant:
         while address:
             block = Block(address, self.native.library[FREE])
             owners.append((block.addresses, block))
+            if offloading:
+                offloading.keep_copies(block)
             address = block.following
         if header[HEADER_WORDS]:
             reports.replay(program.unit.sites, log.words, "a thread")

@@ -22,7 +22,7 @@ from manylane.omp.offload.launch import Launch
 from manylane.omp.offload.mapping import Mapping, Table, overlapping, reaches_beyond, table_of
 from manylane.omp.offload.sites import ON_HOST, Map, Site
 from manylane.omp.report import Whereabouts
-from manylane.omp.results import unpack, words_in
+from manylane.omp.results import Block, unpack, words_in
 from manylane.omp.translate.unit import CALL_BACK, DEVICE_COUNT, HEADER_WORDS, SYNCHRONISE, HostUnit
 
 Maps = list[tuple[Map, NDArray[Any]]]
@@ -54,6 +54,7 @@ class Offloading:
         self.tables = [*map(table_of, dict.fromkeys(own + offload_devices()))]
         self.used: set[Table] = set()
         self.whereabouts = Whereabouts(bool(self.tables))
+        self.set_aside: list[tuple[Table, Mapping]] = []
         self.lending: set[Hashable] = set()
         """The launches that hold the host's arrays, and so must not outlive this call."""
         self.pointers: list[tuple[int, int, Table]] = []
@@ -143,7 +144,7 @@ class Offloading:
         return array
 
     def _forget_allocated(self, table: Table) -> None:
-        """Drop the copies of what the call itself allocated, and its loans."""
+        """Drop the call's loans, and set aside the copies of what it allocated itself."""
         with table.lock:
             for key in self.lending:
                 table.launches.pop(key, None)
@@ -151,6 +152,15 @@ class Offloading:
                 each.call = None
                 if not any(each.low in span for span, _ in self.owners):
                     table.remove(each)
+                    self.set_aside.append((table, each))
+
+    def keep_copies(self, block: Block) -> None:
+        """Let memory that has outlived the call keep its copies, until it is freed."""
+        for table, mapping in self.set_aside:
+            if mapping.low in block.addresses and mapping.high in block.addresses:
+                with table.lock:
+                    table.add(mapping)
+                weakref.finalize(block, table.discard, mapping).atexit = False
 
     def _synchronise(self) -> None:
         for table in list(self.used):

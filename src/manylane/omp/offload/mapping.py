@@ -133,8 +133,14 @@ class Table:
         self.launches.clear()
 
     def remove(self, mapping: Mapping) -> None:
-        self.mappings.remove(mapping)
+        # A new list, as the garbage collector may bring a thread here while it reads the old one.
+        self.mappings = [each for each in self.mappings if each is not mapping]
         self.launches.clear()
+
+    def discard(self, mapping: Mapping) -> None:
+        """Drop a mapping, if it is still there, because its array has been freed."""
+        with self.lock:
+            self.remove(mapping)
 
 
 def _shares_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
