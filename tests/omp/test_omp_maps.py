@@ -245,3 +245,18 @@ def test_a_returned_array_keeps_its_copy_while_it_lives(on_device):
     del unused
     gc.collect()
     assert table.mappings == earlier
+
+
+def test_a_mapped_array_outlives_its_variable(on_device):
+    @jit
+    def run(a):
+        weights = np.ones(len(a))
+        with omp("target data map(tofrom: weights)"):
+            for turn in range(8):
+                weights = np.full(len(a), 1.0 * turn)
+                with omp("target parallel for"):
+                    for i in range(len(a)):
+                        a[i] += weights[i]
+
+    run(a := np.zeros(20))
+    assert set(a) == {28}

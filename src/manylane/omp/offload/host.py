@@ -22,7 +22,7 @@ from manylane.omp.offload.version import changed_in, make_version, merged
 from manylane.omp.report import NOT_OFFLOADED, OFFLOADED
 from manylane.omp.translate import markers, statements
 from manylane.omp.translate.facts import Construct
-from manylane.omp.translate.frames import names_in
+from manylane.omp.translate.frames import names_in, pointers_in
 from manylane.omp.translate.iterations import Level
 from manylane.omp.translate.liveness import literal_directive, live_after, names_read, with_captures
 from manylane.omp.translate.sharing import all_assigned
@@ -54,12 +54,21 @@ def translate_target(t: HostTranslator, node: ast.With, directive: Directive) ->
     else:
         entering = replace(site, action="target enter data", is_structured=True)
         call_back(t, entering, [device, arrays, NOTHING])
-        with _using_device_pointers(t, directive, device):
+        with _keeping(t, node, arrays), _using_device_pointers(t, directive, device):
             statements.block(t, node, directive)
         call_back(t, replace(site, action="target exit data"), [device, arrays, NOTHING])
     t.after_failure(is_certain=False)
     moves = [f"{each.kind}: {each.name}" for each in maps]
     t.unit.notes[directive.at] = Notes(directive.name, moves)
+
+
+@contextlib.contextmanager
+def _keeping(t: HostTranslator, node: ast.With, arrays: Value) -> Iterator[None]:
+    """Keep mapped arrays from being freed, as only what variables point to survives."""
+    name = f"mapped_{node.lineno}_{len(t.frames)}_"
+    t.assign({name: arrays} if pointers_in(arrays) else {})
+    yield
+    t.scope.variables.pop(name, None)
 
 
 @contextlib.contextmanager
