@@ -106,6 +106,24 @@ def test_settled_branch_loses_its_weights():
     assert [block.name for block in function.blocks] == ["entry", "end"]
 
 
+def test_pruning_keeps_an_entry_for_each_edge_of_a_switch():
+    function = parse_function("""
+        define i32 @f(i32 %x) {
+        entry:
+          switch i32 %x, label %other [ i32 1, label %end  i32 2, label %end ]
+        other:
+          br i1 true, label %end, label %dead
+        dead:
+          br label %end
+        end:
+          %y = phi i32 [ 5, %entry ], [ 5, %entry ], [ 6, %other ], [ 7, %dead ]
+          ret i32 %y
+        }""")
+    prune_branches(function)
+    (phi,) = function.find("phi")
+    assert [block.name for block in phi.targets] == ["entry", "entry", "other"]
+
+
 def test_only_the_used_element_of_a_vector_remains():
     check_pass(
         scalarise,

@@ -7,7 +7,7 @@ from ..ir import FALSE, Builder, Function, Instruction, Module, Parameter, Value
 from ..ir.clone import clone_blocks
 from ..ir.flow import reverse_postorder
 from ..ir.types import VOID, PointerType
-from ..passes.cleanup import lower_switches, prune_branches
+from ..passes.cleanup import prune_branches
 from ..passes.pointers import roots_of
 from . import marks
 from .debug import declarations
@@ -24,7 +24,6 @@ class Outlined:
     def replace(self, function: Function) -> None:
         """Delete the body from the function that it came from."""
         self.begin.erase(FALSE)
-        lower_switches(function)  # Pruning takes each pair of blocks to have one edge.
         prune_branches(function)
 
 

@@ -70,12 +70,13 @@ def prune_branches(function: Function) -> None:
         for instruction in block:
             instruction.erase()
     function.blocks = reachable
-    edges = {(block, successor) for block in reachable for successor in block.successors}
+    edges = Counter((block, successor) for block in reachable for successor in block.successors)
     phis = function.find("phi")
     for phi in phis:
-        kept = {source: value for value, source in phi.incoming() if (source, phi.block) in edges}
+        values = {source: value for value, source in phi.incoming()}
+        kept = [(values[each], each) for each in values for _ in range(edges[each, phi.block])]
         if len(kept) < len(phi.targets):
-            phi.set_incoming([(value, source) for source, value in kept.items()])
+            phi.set_incoming(kept)
     remove_trivial_phis(phis)
 
 
