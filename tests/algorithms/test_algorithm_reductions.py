@@ -150,3 +150,19 @@ def test_the_first_complex_nan_is_both_extremes():
     values = np.array([1 + 1j, 0, complex(1, np.nan), 5, complex(np.nan, np.nan)])
     for part in (values, values[:2]):
         assert (alg.min_element(part), alg.max_element(part)) == (part.argmin(), part.argmax())
+
+
+@pytest.mark.parametrize(
+    ("values", "op", "dtype", "expected"),
+    [
+        (np.float32([2**24, 1]), None, "f8", 2**24 + 1),
+        (np.float16([60000, 60001]), None, "f4", 120000),
+        (np.full(3, 2**62), None, "f8", 3 * 2**62),
+        (np.int8([100, 100]), lambda a, b: a + b, "i4", 200),
+        (np.int32([2**24 + 1, -(2**24)]), None, "f4", 1),
+        (np.float64([2**24 + 1, -(2**24)]), None, "f4", 1),
+        ([3, 4], operator.or_, "f8", 7),
+    ],
+)
+def test_total_has_the_wider_of_its_own_dtype_and_the_outputs(values, op, dtype, expected):
+    assert alg.reduce(values, op, out=np.zeros((), dtype)) == expected

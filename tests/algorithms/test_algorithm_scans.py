@@ -149,3 +149,32 @@ def test_scan_beyond_32_bits():
     values = ml.full(2**31 + 5, 1, np.uint8)
     alg.inclusive_scan(values, out=values)
     assert values[-7:].get().tolist() == [255, 0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("values", "op", "dtype", "expected"),
+    [
+        ([2, 0, 2], np.logical_or, "i4", [1, 1, 1]),
+        ([0.5, 0, 2], np.logical_and, "f4", [1, 0, 0]),
+        ([2, 400], min, "i1", [2, 2]),
+        ([2, 400], lambda a, b: a if a < b else b, "i1", [2, 2]),
+        ([2.0**24 + 1, -(2.0**24)], None, "f4", [2**24, 1]),
+        ([True, False, True], None, "u4", [1, 1, 2]),
+    ],
+)
+def test_output_does_not_spoil_the_elements(values, op, dtype, expected):
+    assert alg.inclusive_scan(values, op, out=np.zeros(len(values), dtype)).tolist() == expected
+
+
+def test_logical_scan_in_a_numeric_dtype():
+    assert_same(alg.inclusive_scan([2, 0], np.logical_or, dtype="i4"), np.int32([1, 1]))
+
+
+def test_records_are_scanned_into_other_records():
+    pairs = np.array([(100, 1), (100, 2)], "i1,f8")
+    out = np.zeros(2, "i4,f8")
+    alg.inclusive_scan(pairs, lambda a, b: (a[0] + b[0], a[1] + b[1]), out=out)
+    assert out.tolist() == [(100, 1), (200, 3)]
+    out = np.zeros(2, "i1,f4")
+    alg.inclusive_scan(pairs, lambda a, b: (b[0], a[1] + b[1]), out=out)
+    assert out.tolist() == [(100, 1), (100, 3)]

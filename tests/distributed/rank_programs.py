@@ -65,6 +65,9 @@ def partial_totals():
         with np.errstate(over="ignore"):
             sums = np.split(whole.cumsum(dtype=np.float32).astype(np.float16), dist.size)
         np.testing.assert_array_equal(dist.inclusive_scan(own), sums[dist.rank], strict=True)
+    least = dist.inclusive_scan([400 if dist.rank else 2], min, out=np.zeros(1, np.int8))
+    assert least.tolist() == [2]
+    assert dist.inclusive_scan([True], out=np.zeros(1, np.uint32)).tolist() == [dist.rank + 1]
     assert dist.exclusive_scan([-4], np.gcd).tolist() == [4 if dist.rank else 0]
     padded = np.ones(2, {"names": ["n", "x"], "formats": ["i1", "f8"], "offsets": [0, 8]})
     total = dist.reduce(padded, lambda a, b: (a["n"] + b["n"], a["x"] + b["x"]))

@@ -25,7 +25,7 @@ from manylane.algorithms.engine.operators import (
 from manylane.algorithms.engine.orders import ascending, swapped
 from manylane.algorithms.engine.passes import copy_into, reduce_pass
 from manylane.algorithms.engine.plans import planned
-from manylane.algorithms.engine.totals import identity_of, seed, total_dtype, working_dtype
+from manylane.algorithms.engine.totals import identity_of, seed, total_dtype_into, working_dtype
 from manylane.kernels.host.arguments import take_apart
 from manylane.kernels.host.memory import Strided
 from manylane.kernels.translate.types import INT64, DType
@@ -50,7 +50,8 @@ def reduce(
     """
     with Call(as_input(values, "values"), as_combiner(op), outs=(out,)) as call:
         values, combine = call.operands
-        dtype = total_dtype(call, call.dtype_of(values), combine, initial, dtype, widens=True)
+        element = call.dtype_of(values)
+        dtype = total_dtype_into(call, element, combine, initial, dtype, widens=True)
         working, output = working_dtype(dtype, combine), call.scalar_output(dtype)
         if values.size:
             reduce_pass(
@@ -63,7 +64,7 @@ def reduce(
                 initial=None if initial is None else seed(initial, working),
             )
         elif (total := identity_of(combine, dtype) if initial is None else initial) is not None:
-            copy_into(call, Lazy((), seed(total, dtype)), output.array)
+            copy_into(call, Lazy((), seed(total, working)), output.array)
         else:
             raise ValueError("there is nothing to reduce, and 'op' has no identity: give 'initial'")
         return output.deliver()

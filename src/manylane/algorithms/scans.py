@@ -10,7 +10,13 @@ from manylane.algorithms.engine.inputs import Lazy, as_sequence, common_shape, w
 from manylane.algorithms.engine.operators import Operator, OperatorLike, as_combiner
 from manylane.algorithms.engine.passes import scan_pass
 from manylane.algorithms.engine.plans import planned
-from manylane.algorithms.engine.totals import identity_of, seed, total_dtype, working_dtype
+from manylane.algorithms.engine.totals import (
+    identity_of,
+    seed,
+    total_dtype,
+    total_dtype_into,
+    working_dtype,
+)
 from manylane.algorithms.reductions import count_marks
 from manylane.algorithms.selection import as_equality, mover, run_starts
 from manylane.kernels.translate.types import DType
@@ -58,13 +64,7 @@ def _scan(
 
 
 def _scan_dtype(call: Call, values: Lazy, combine: Operator, initial: Any, wanted: Any) -> DType:
-    """Like `np.cumsum`, compute in the output's dtype if there is one."""
-    element = call.dtype_of(values)
-    dtype = total_dtype(call, element, combine, initial, wanted, widens=False)
-    if wanted is None and (target := call.target()) is not None:
-        call.check_holds(target, dtype)
-        return total_dtype(call, element, combine, initial, target.dtype, widens=False)
-    return dtype
+    return total_dtype_into(call, call.dtype_of(values), combine, initial, wanted, widens=False)
 
 
 def _start(combine: Operator, initial: Any, dtype: DType, is_exclusive: bool) -> Operator | None:

@@ -10,7 +10,12 @@ from manylane import algorithms
 from manylane.algorithms.engine.call import Call
 from manylane.algorithms.engine.inputs import Lazy, as_input
 from manylane.algorithms.engine.operators import OperatorLike, as_combiner
-from manylane.algorithms.engine.totals import identity_of, total_dtype, working_dtype
+from manylane.algorithms.engine.totals import (
+    identity_of,
+    total_dtype,
+    total_dtype_into,
+    working_dtype,
+)
 from manylane.distributed.job import Step, rank, share
 from manylane.kernels.host.interop import borrow
 
@@ -74,9 +79,12 @@ def _scan(
 ) -> Any:
     values, target = as_input(values, "values"), borrow(out)
     nothing = _none_of(values)
-    like_out = None if target is None or dtype is not None else np.empty(0, target.dtype)
-    dtype = scan(nothing, op, initial, dtype=dtype, out=like_out).dtype
-    working = working_dtype(dtype, combine := as_combiner(op))
+    like_out = None if target is None else np.empty(0, target.dtype)
+    scan(nothing, op, initial, dtype=dtype, out=like_out)  # Any mistake raises on every rank.
+    call = Call(values, as_combiner(op), outs=(like_out,))
+    combine = call.operands[1]
+    dtype = total_dtype_into(call, nothing.dtype, combine, initial, dtype, widens=False)
+    working = working_dtype(dtype, combine)
     if initial is None and scan is algorithms.exclusive_scan:
         initial = identity_of(combine, working)
     if earlier := _totals(Step.SCAN, values, op, nothing, before=rank, dtype=working):

@@ -12,6 +12,7 @@ from manylane.kernels.host.memory import Strided, usable_dtype
 from manylane.kernels.translate.types import INT64, DType
 
 _ARITHMETIC = (np.add, np.multiply)
+_GROWING = (*_ARITHMETIC, np.lcm)
 
 
 def total_dtype(
@@ -42,6 +43,29 @@ def total_dtype(
     return dtype
 
 
+def total_dtype_into(
+    call: Call, element: DType, combine: Operator, initial: Any, wanted: Any, *, widens: bool
+) -> DType:
+    """Do as `total_dtype`, but like NumPy, compute in the output's dtype if that is wider."""
+    own = total_dtype(call, element, combine, initial, wanted, widens=widens)
+    if wanted is not None or (target := call.target()) is None:
+        return own
+    ufunc, stored = commutative_ufunc(combine), target.dtype
+    is_count = element.kind == "b" and own.kind == "i" and stored.kind == "u"
+    if not is_count:
+        call.check_holds(target, own)
+    if ufunc is not None and ufunc not in _GROWING:
+        return own
+    if own.kind in "biu" and stored.kind in "fc":
+        # A sum in 64 bits is better than one in a short float, but not one that wraps early.
+        is_better = np.can_cast(own, stored) or not (widens and ufunc in _ARITHMETIC)
+    elif own.kind in "iu" and stored.kind in "iu" and (is_count or ufunc in _ARITHMETIC):
+        is_better = True  # The low bits are the same, and fewer are quicker.
+    else:
+        is_better = np.can_cast(own, stored)
+    return total_dtype(call, element, combine, initial, stored, widens=widens) if is_better else own
+
+
 def _widened_for(initial: Any, dtype: DType) -> DType:
     if isinstance(initial, int | float | complex):
         return np.result_type(dtype, initial)
@@ -52,8 +76,9 @@ def _widened_for(initial: Any, dtype: DType) -> DType:
 
 def working_dtype(dtype: DType, combine: Operator) -> DType:
     """Return the dtype of partial totals. Like NumPy, this sums halves in single precision."""
-    is_half_sum = dtype == np.float16 and commutative_ufunc(combine) in _ARITHMETIC
-    return np.dtype(np.float32) if is_half_sum else dtype
+    if (ufunc := commutative_ufunc(combine)) in LOGICAL:
+        return BOOL
+    return np.dtype(np.float32) if dtype == np.float16 and ufunc in _ARITHMETIC else dtype
 
 
 def as_element(value: Any, dtype: DType, name: str) -> Any:
