@@ -166,3 +166,18 @@ def test_the_first_complex_nan_is_both_extremes():
 )
 def test_total_has_the_wider_of_its_own_dtype_and_the_outputs(values, op, dtype, expected):
     assert alg.reduce(values, op, out=np.zeros((), dtype)) == expected
+
+
+def merge_moments(a, b):
+    count, gap = a[0] + b[0], b[1] - a[1]
+    return count, a[1] + gap * b[0] / count, a[2] + b[2] + gap * gap * a[0] * b[0] / count
+
+
+def test_fields_of_a_total_widen_to_hold_fractions(random):
+    values = random.integers(0, 99, 5000)
+    count, mean, squares = alg.transform_reduce(values, lambda v: (1, v, 0), merge_moments)
+    assert (count, count.dtype) == (5000, np.int64)
+    assert (mean, squares / count) == pytest.approx((values.mean(), values.var()))
+    pairs = alg.zipped([1, 2], [3, 4])
+    total = alg.reduce(pairs, lambda a, b: (a[0] + b[0], a[1] + b[1]), (0.5, 0))
+    assert total.item() == (3.5, 7)

@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 
 from manylane.algorithms.engine.call import Call
-from manylane.algorithms.engine.dtypes import BOOL
+from manylane.algorithms.engine.dtypes import BOOL, record_of
 from manylane.algorithms.engine.operators import LOGICAL, Operator, always, commutative_ufunc
 from manylane.algorithms.engine.plans import recording
 from manylane.kernels.host.memory import Strided, usable_dtype
+from manylane.kernels.language.vectors import VECTOR_OF_DTYPE
 from manylane.kernels.translate.types import INT64, DType
 
 _ARITHMETIC = (np.add, np.multiply)
 _GROWING = (*_ARITHMETIC, np.lcm)
+_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 
 def total_dtype(
@@ -31,12 +33,16 @@ def total_dtype(
         dtype = np.dtype(np.uint64) if element.kind == "u" else INT64
     else:
         dtype = element
-    if wanted is None and ufunc not in LOGICAL and not dtype.names:
+    if wanted is None and ufunc not in LOGICAL:
         dtype = _widened_for(initial, dtype)
     result = call.result_dtype(combine, dtype, dtype)
     if len({len(each.names or ()) for each in (element, dtype, result)}) > 1:
         raise TypeError(f"'op' must combine two {element} into a {dtype}, but returns {result}")
-    if wanted is not None or dtype.names or result == dtype:
+    if wanted is not None or result == dtype:
+        return dtype
+    if dtype.names:
+        while (wider := _with_kinds_of(result, dtype)) != dtype:
+            dtype, result = wider, call.result_dtype(combine, wider, wider)
         return dtype
     dtype = np.promote_types(dtype, result)
     call.result_dtype(combine, dtype, dtype)
@@ -66,7 +72,28 @@ def total_dtype_into(
     return total_dtype(call, element, combine, initial, stored, widens=widens) if is_better else own
 
 
+def _with_kinds_of(given: Any, dtype: DType) -> DType:
+    """Widen those fields of a record that cannot hold the kind of number that is given for them.
+
+    `given` is a dtype, a number, or a tuple of these.
+    """
+    if not dtype.names:
+        if not isinstance(given, int | float | complex | np.generic | np.dtype):
+            return dtype
+        ranks = [_RANKS.get(np.result_type(each).kind, -1) for each in (dtype, given)]
+        return np.result_type(dtype, given) if 0 <= ranks[0] < ranks[1] else dtype
+    if isinstance(given, np.dtype | np.void) and (record := np.result_type(given)).names:
+        given = tuple(record[name] for name in record.names)
+    if not isinstance(given, tuple) or len(given) != len(dtype.names) or dtype in VECTOR_OF_DTYPE:
+        return dtype
+    own = [dtype[name] for name in dtype.names]
+    wider = list(map(_with_kinds_of, given, own))
+    return dtype if wider == own else record_of(dict(zip(dtype.names, wider, strict=True)))
+
+
 def _widened_for(initial: Any, dtype: DType) -> DType:
+    if dtype.names:
+        return _with_kinds_of(initial, dtype)
     if isinstance(initial, int | float | complex):
         return np.result_type(dtype, initial)
     if isinstance(initial, np.number | np.ndarray | Strided) and initial.dtype.kind in "iufc":
