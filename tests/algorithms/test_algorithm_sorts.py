@@ -171,3 +171,20 @@ def test_even_keys_with_a_crowd_among_them(random, dtype, crowd):
         random.shuffle(keys)
         assert_same(alg.sort(keys), np.sort(keys))
         assert_same(alg.argsort(keys), np.argsort(keys, kind="stable"))
+
+
+@pytest.mark.parametrize("less", [lambda a, b: a - b, lambda a, b: -1 if a < b else int(a > b)])
+def test_three_way_comparator_is_refused(less):
+    for values in [2, 1], [0.5]:
+        for algorithm in (
+            alg.sort,
+            alg.min_element,
+            lambda x, less: alg.searchsorted(x, x, less=less),
+        ):
+            with pytest.raises(TypeError, match="three-way"):
+                algorithm(values, less=less)
+
+
+@pytest.mark.parametrize("less", [lambda a, b: 1 if a < b else 0, lambda a, b: int(a < b)])
+def test_comparator_may_give_one_or_zero(less):
+    assert alg.sort([2, 3, 1], less=less).tolist() == [1, 2, 3]

@@ -16,6 +16,7 @@ from manylane.algorithms.engine.operators import (
     OperatorLike,
     always,
     as_combiner,
+    as_comparator,
     as_operator,
     as_predicate,
     bound,
@@ -181,7 +182,7 @@ def _extreme(
     keys = keys if key is None else keys.through(as_operator(key, "key"))
     if not keys.size:
         raise ValueError("an empty sequence has no least or greatest element")
-    with Call(keys, bound(ascending) if less is None else as_predicate(less, "less")) as call:
+    with Call(keys, bound(ascending) if less is None else as_comparator(less)) as call:
         keys, beats = call.operands
         dtype = call.dtype_of(keys)
         call.result_dtype(beats, dtype, dtype)

@@ -18,8 +18,8 @@ from manylane.algorithms.engine.operators import (
     IDENTITY,
     Operator,
     OperatorLike,
+    as_comparator,
     as_operator,
-    as_predicate,
     bound,
 )
 from manylane.algorithms.engine.orders import ascending, swapped
@@ -130,7 +130,7 @@ def searchsorted(
     inputs = [as_sequence(haystack, "haystack"), as_input(needles, "needles")]
     if key is not None:
         inputs = [each.through(as_operator(key, "key")) for each in inputs]
-    with Call(*inputs, bound(ascending) if less is None else as_predicate(less, "less")) as call:
+    with Call(*inputs, bound(ascending) if less is None else as_comparator(less)) as call:
         haystack, needles, precedes = call.operands
         call.result_dtype(precedes, call.dtype_of(haystack), call.dtype_of(needles))
         precedes = bound(swapped, precedes) if reverse else precedes
@@ -159,9 +159,7 @@ def _sort(
     outs: tuple[Any, Any],
     keeps_keys: bool,
 ) -> list[Any]:
-    with Call(
-        keys, values, None if less is None else as_predicate(less, "less"), outs=outs
-    ) as call:
+    with Call(keys, values, None if less is None else as_comparator(less), outs=outs) as call:
         keys, values, comparator = call.operands
         order, dtype = _Order(comparator, reverse), call.dtype_of(keys)
         if comparator:

@@ -15,13 +15,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from manylane.algorithms.engine.dtypes import BOOL, dtype_for, from_variable, to_variable
+from manylane.kernels.errors import RefusalError
 from manylane.kernels.host.arguments import Bundle, Constant, take_apart
 from manylane.kernels.translate import c
 from manylane.kernels.translate.calls import call
 from manylane.kernels.translate.memory import pointer_type
 from manylane.kernels.translate.translator import BUILTINS, Translator
-from manylane.kernels.translate.types import DType, Kind, scalar
-from manylane.kernels.translate.values import Value, compound, convert
+from manylane.kernels.translate.types import DType, Kind, as_scalar, scalar
+from manylane.kernels.translate.values import Value, compound, convert, static
 
 Operator: TypeAlias = Bundle | Constant
 
@@ -86,6 +87,11 @@ def as_predicate(given: OperatorLike, name: str) -> Operator:
     return composed(Constant(bool), as_operator(given, name, BOOL))
 
 
+def as_comparator(given: OperatorLike) -> Operator:
+    """Take apart the user's `less`."""
+    return composed(Constant(_verdict), as_operator(given, "less", BOOL))
+
+
 def as_combiner(given: OperatorLike | None) -> Operator:
     """Take apart the operator of a reduction or scan, which by default is addition."""
     if any(given is each for each in _NOT_ASSOCIATIVE):
@@ -140,6 +146,17 @@ def _first(_: Translator, value: Value, *_ignored: Value) -> Value:
 @rule
 def _gather(_: Translator, *values: Value) -> Value:
     return compound(Kind.TUPLE, values)
+
+
+@rule
+def _verdict(t: Translator, result: Value) -> Value:
+    number = as_scalar(result.type)
+    if number and (not number.is_integral or number.low < 0):
+        raise RefusalError(
+            "'less' must be true or false, not a number that may be negative",
+            "return a comparison, such as `a < b`, rather than a three-way result",
+        )
+    return call(t, static(bool), [result], {})
 
 
 IDENTITY, TUPLE = Constant(_first), Constant(_gather)
