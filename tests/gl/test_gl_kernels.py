@@ -48,3 +48,26 @@ def test_images(opengl, device):
 def test_an_ordinary_device_is_refused(opengl):
     with pytest.raises(ValueError, match=r"with gl\.device"):
         gl.array(opengl.buffer(reserve=4), np.float32)
+
+
+def test_the_outermost_block_releases(opengl, device):
+    sources = [opengl.buffer(np.zeros(4, np.int32)) for _ in range(2)]
+    with gl.device(device):
+        outer, inner = (gl.array(each, np.int32) for each in sources)
+        with gl.acquired(outer):
+            with gl.acquired(outer[:2], outer[2:], inner):
+                outer += 1
+                inner += 5
+            assert sources[1].read() == np.full(4, 5, np.int32).tobytes()
+            outer += 1
+    assert sources[0].read() == np.full(4, 2, np.int32).tobytes()
+
+
+def test_writes_through_dlpack_reach_opengl(opengl):
+    source = opengl.buffer(np.zeros(4, np.int32))
+    with gl.device("cpu"):
+        shared = gl.array(source, np.int32)
+        for value in 1, 2:
+            with gl.acquired(shared):
+                np.from_dlpack(shared)[:] = value
+            assert source.read() == np.full(4, value, np.int32).tobytes()

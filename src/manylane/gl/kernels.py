@@ -1,6 +1,8 @@
 """OpenGL's objects as arrays and images for Python kernels, `ml.Program` and the algorithms."""
 
 import contextlib
+import threading
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,9 +15,13 @@ from manylane.kernels.arrays import DeviceArray, ShapeLike
 from manylane.kernels.host import devices
 from manylane.kernels.host.devices import Device, OpenCLDevice
 from manylane.kernels.host.images import Image
-from manylane.kernels.host.memory import Memory, dense_strides, usable_dtype
+from manylane.kernels.host.memory import Memory, dense_strides, in_order, usable_dtype
 
 _sharing: set[Device] = set()
+
+_holders: Counter[cl.MemoryObjectHolder] = Counter()
+"""In how many `acquired` blocks each object is. `_lock` guards it."""
+_lock = threading.Lock()
 
 
 def device(choice: str | int | Device | cl.Device | None = None) -> OpenCLDevice:
@@ -62,15 +68,39 @@ def image(source: Any, device: Device | None = None, **options: Any) -> Image:
 
 @contextlib.contextmanager
 def acquired(*shared: DeviceArray | Image) -> Iterator[None]:
-    """Let kernels use these arrays and images inside a block, after which OpenGL has them again."""
+    """Let kernels use these arrays and images inside a block, after which OpenGL has them again.
+
+    Where blocks are nested, an object goes back at the end of the outermost one that names it.
+    """
     if not shared or not all(isinstance(each, DeviceArray | Image) for each in shared):
         raise TypeError("acquired() takes one or more results of gl.array and gl.image")
     queue = _chosen(shared[0].device).queue
     handles: list[Any] = [
         each.handle if isinstance(each, Image) else each.memory.buffer for each in shared
     ]
-    objects.enqueue_acquire(queue, handles)
+    with _lock:
+        objects.enqueue_acquire(queue, handles)
+        _holders.update(handles)
     try:
         yield
     finally:
-        objects.enqueue_release(queue, handles)
+        with _lock:
+            _holders.subtract(handles)
+            free = [each for each in dict.fromkeys(handles) if not _holders[each]]
+            for each in free:
+                del _holders[each]
+            try:
+                for each in shared:
+                    _note_outside_writes(queue, each)
+            finally:
+                if free:
+                    objects.enqueue_release(queue, free)
+
+
+def _note_outside_writes(queue: cl.CommandQueue, shared: DeviceArray | Image) -> None:
+    """Have the driver copy back an array that another library views, and so may have written."""
+    if isinstance(shared, DeviceArray) and shared.memory.partner:
+        enqueue_map: Any = cl.enqueue_map_buffer
+        with in_order([shared]):
+            mapped, _ = enqueue_map(queue, shared.memory.buffer, cl.map_flags.WRITE, 0, 1, "u1")
+            mapped.base.release(queue)
