@@ -188,3 +188,10 @@ def test_three_way_comparator_is_refused(less):
 @pytest.mark.parametrize("less", [lambda a, b: 1 if a < b else 0, lambda a, b: int(a < b)])
 def test_comparator_may_give_one_or_zero(less):
     assert alg.sort([2, 3, 1], less=less).tolist() == [1, 2, 3]
+
+
+def test_positions_go_to_any_integers_that_hold_them():
+    values = np.arange(256)[::-1]
+    assert_same(alg.argsort(values, out=np.zeros(256, np.uint8)), values.astype(np.uint8))
+    with pytest.raises(TypeError, match="int8, which cannot hold 255"):
+        alg.argsort(values, out=np.zeros(256, np.int8))

@@ -225,3 +225,11 @@ def test_mistakes_are_named_before_anything_is_written(error, message, mistake):
     with pytest.raises(error, match=message):
         mistake(out)
     assert out.tolist() == [7, 7, 7]
+
+
+def test_integers_that_are_sure_to_fit_go_to_an_unsigned_output():
+    values, mask = np.float32([0.2, 0.9]), np.zeros(2, np.uint8)
+    assert alg.transform(values, lambda v: 255 if v > 0.5 else 0, out=mask).tolist() == [0, 255]
+    assert alg.count_if(values, lambda v: v > 0.5, out=np.zeros((), np.uint32)) == 1
+    with pytest.raises(TypeError, match="cannot hold"):
+        alg.transform(values, lambda v: -1 if v > 0.5 else 0, out=mask)

@@ -106,7 +106,7 @@ def _fields_equal(wanted: Any, element: Any) -> bool:
 
 def _count(marks: Lazy, out: Any) -> Any:
     with Call(marks, outs=(out,)) as call:
-        output = call.scalar_output(INT64, int)
+        output = call.scalar_output(call.dtype_for_integers(0), int)
         _count_into(call, call.operands[0], output.array)
         return output.deliver()
 

@@ -161,12 +161,15 @@ def _sort(
 ) -> list[Any]:
     with Call(keys, values, None if less is None else as_comparator(less), outs=outs) as call:
         keys, values, comparator = call.operands
-        order, dtype = _Order(comparator, reverse), call.dtype_of(keys)
+        order, dtype = _Order(comparator, bool(reverse)), call.dtype_of(keys)
         if comparator:
             call.result_dtype(comparator, dtype, dtype)
         outputs = [call.output(keys.shape, dtype, keys, is_raw=True)] if keeps_keys else []
         if values is not None:
-            element = INT64 if values.read is IDENTITY else call.dtype_of(values)
+            if values.read is IDENTITY:
+                element = call.dtype_for_integers(keys.size - 1, position=2)
+            else:
+                element = call.dtype_of(values)
             outputs.append(call.output(keys.shape, element, values, position=2, is_raw=True))
         if keys.size:
             source = _dense(call, keys, dtype)

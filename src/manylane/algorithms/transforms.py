@@ -34,7 +34,7 @@ def copy(values: Any, *, out: Any = None, dtype: DTypeLike | None = None) -> Any
     """Return an input's elements in an array. This is how to store a lazy one."""
     with Call(as_input(values, "values"), outs=(out,)) as call:
         (values,) = call.operands
-        element = call.dtype_of(values) if dtype is None else usable_dtype(dtype, "'dtype'")
+        element = call.dtype_to_store(values) if dtype is None else usable_dtype(dtype, "'dtype'")
         if dtype is not None and out is not None:
             call.dtype_of(values.through(always(0)))  # This finds the arrays that helpers read.
         output = call.output(values.shape, element, values)

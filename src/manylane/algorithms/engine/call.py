@@ -33,7 +33,7 @@ from manylane.kernels.host.memory import (
     may_overlap,
 )
 from manylane.kernels.host.placement import Placement, choose_device
-from manylane.kernels.translate.types import DType
+from manylane.kernels.translate.types import INT64, DType, as_scalar, limits
 
 _CACHE_LINE = 64
 _MOST_REUSED = 1 << 18
@@ -138,6 +138,27 @@ class Call:
     def dtype_of(self, values: Lazy) -> DType:
         """Return the dtype of an input's elements."""
         return self.result_dtype(values.read, None) if values.array is None else values.array.dtype
+
+    def dtype_to_store(self, values: Lazy) -> DType:
+        """Return an input's dtype, or the output's if its integers are sure to fit that.
+
+        This lets `255 if bright else 0` go into unsigned bytes.
+        """
+        dtype, target = self.dtype_of(values), self.target()
+        if values.array is None and target is not None and dtype.kind + target.dtype.kind == "iu":
+            variant, _ = probe(self.device, values.read, None)
+            number = as_scalar(variant.translation.unit.sites[-1].arguments)
+            return target.dtype if number and number.fits(target.dtype) else dtype
+        return dtype
+
+    def dtype_for_integers(self, most: int, position: int = 1) -> DType:
+        """Return the dtype for counts or positions: the output's, if that has integers."""
+        target = self.target(position)
+        if target is None or target.dtype.kind not in "iu":
+            return INT64
+        if most > limits(target.dtype)[1]:
+            raise TypeError(f"'out' is an array of {target.dtype}, which cannot hold {most}")
+        return target.dtype
 
     def scratch(self, length: int, dtype: DType) -> Strided:
         """Return an uninitialised array on the device."""
