@@ -233,3 +233,16 @@ def test_integers_that_are_sure_to_fit_go_to_an_unsigned_output():
     assert alg.count_if(values, lambda v: v > 0.5, out=np.zeros((), np.uint32)) == 1
     with pytest.raises(TypeError, match="cannot hold"):
         alg.transform(values, lambda v: -1 if v > 0.5 else 0, out=mask)
+
+
+def test_inputs_may_have_the_other_byte_order():
+    swapped = np.arange(4, dtype=np.dtype(np.int32).newbyteorder())
+    for _ in range(4):  # The later calls would be replayed.
+        swapped += 1
+        assert alg.transform(swapped, lambda v: v * 2).tolist() == (swapped * 2).tolist()
+    records = np.array([(2, 1.5), (1, 2.5)], ">i2,<f8")
+    assert alg.sort(records).tolist() == [(1, 2.5), (2, 1.5)]
+
+
+def test_numpy_takes_a_lazy_input():
+    assert np.asarray(alg.mapped(alg.counting(3), lambda n: n * n)).tolist() == [0, 1, 4]

@@ -72,3 +72,20 @@ def test_flags_are_checked_and_kept():
     assert vector.flags == read_only
     vector.fill(3)
     assert list(vector) == [3, 3]
+
+
+def test_elements_come_from_lazy_inputs_sets_and_either_byte_order():
+    vector = alg.DeviceVector(np.array([7], ">i4"))
+    vector.extend(alg.counting(2))
+    vector.extend({5})
+    assert vector.get().tolist() == [7, 0, 1, 5]
+    assert alg.DeviceVector(alg.counting(3)).get().tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("flags", [cl.mem_flags.READ_WRITE, cl.mem_flags.READ_ONLY])
+def test_pop_takes_a_position(flags):
+    vector = alg.DeviceVector([1, 2, 3, 4, 5], flags=flags)
+    assert (vector.pop(0), vector.pop(-2)) == (1, 4)
+    with pytest.raises(IndexError):
+        vector.pop(3)
+    assert vector.get().tolist() == [2, 3, 5]

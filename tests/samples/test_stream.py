@@ -205,3 +205,11 @@ def test_on_the_mock(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "copying and gpu"]
     environment = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}
     assert "5 passed" in subprocess.check_output(command, env=environment, text=True)
+
+
+def test_sink_gets_its_byte_order_and_args_may_be_an_iterator():
+    written = []
+    sink = ml.Sink(lambda chunk: written.append(chunk.tobytes()), ">i4")
+    values = np.arange(5, dtype=np.int32)
+    ml.stream(lambda x, y, n: y.set(x + n), values, out=sink, args=iter([1]), chunk=2)
+    assert b"".join(written) == (values + 1).astype(">i4").tobytes()

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Set, ValuesView
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ class DeviceVector(DeviceArray):
         if not isinstance(chosen, OpenCLDevice):
             raise ValueError("a vector needs an OpenCL device")
         self.flags, self._queue, self._mappings = flags, chosen.queue, 0
-        element = usable_dtype(elements.dtype if dtype is None else dtype)
+        element = usable_dtype(elements.dtype.newbyteorder("=") if dtype is None else dtype)
         super().__init__(Memory(chosen), element, (0,), (element.itemsize,))
         self._move(_length(contents) if is_length else elements.size)
         if is_length:
@@ -112,17 +112,20 @@ class DeviceVector(DeviceArray):
         self.resize(self.size + 1, value)
 
     def extend(self, values: Any) -> None:
-        """Add the elements of an array, list or iterator at the end."""
+        """Add the elements of an array, lazy input, collection or iterator at the end."""
         elements = _sequence(values, self.dtype)
         self._grow(elements.size, self._of(self) if elements is self else elements)
 
-    def pop(self) -> Any:
-        """Remove the last element, and return it."""
+    def pop(self, index: int = -1) -> Any:
+        """Remove an element, by default the last, and return it."""
         if not self.size:
             raise IndexError("pop from an empty vector")
-        last = self[-1]
-        self.resize(self.size - 1)
-        return last
+        element, start = self[operator.index(index)], operator.index(index) % self.size
+        rest = self[start + 1 :].copy() if start + 1 < self.size else None
+        self.resize(start)
+        if rest is not None:
+            self.extend(rest)
+        return element
 
     @contextlib.contextmanager
     def mapped(self, access: str = "rw") -> Iterator[NDArray[Any]]:
@@ -189,7 +192,7 @@ def _length(given: Any) -> int:
 
 def _sequence(values: Any, dtype: DTypeLike | None) -> Any:
     found = borrow(values)
-    if found is None and isinstance(values, Iterator):
+    if found is None and isinstance(values, Iterator | Set | ValuesView):
         values = list(values)
     elements = np.asarray(values, dtype) if found is None else found
     if elements.ndim != 1:

@@ -4,7 +4,7 @@ import itertools
 import math
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,8 +61,9 @@ def stream(
     """
     if _is_array(step) or not (callable(step) or hasattr(step, "__getitem__")):
         raise TypeError(f"the step must be a kernel or a function, not {type(step).__name__}")
-    if not isinstance(args, Iterable):
+    if not isinstance(args, Iterable) or isinstance(args, Mapping):
         raise TypeError(f"args takes a list of the further arguments, not {type(args).__name__}")
+    args = tuple(args)
     for name, value in ("chunk", 1 if chunk is None else chunk), ("depth", depth):
         if operator.index(value) < 1:
             raise ValueError(f"{name} must be at least 1, not {value}")
@@ -126,8 +127,9 @@ def _output(value: Any) -> Output:
     if isinstance(value, Sink):
         if not callable(value.write):
             raise TypeError(f"a sink's write must be a function, not {type(value.write).__name__}")
-        dtype = usable_dtype(value.dtype, "the sink")
-        return Sink(value.write, dtype, np.broadcast_shapes(value.shape))
+        dtype, shape = np.dtype(value.dtype), np.broadcast_shapes(value.shape)
+        native = usable_dtype(dtype.newbyteorder("="), "the sink")
+        return Sink(lambda chunk: value.write(chunk.astype(dtype, copy=False)), native, shape)
     if not isinstance(value, np.ndarray):
         raise TypeError(f"out takes NumPy arrays and ml.Sink, not {type(value).__name__}")
     if not value.flags.writeable:

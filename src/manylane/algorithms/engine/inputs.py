@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from manylane.algorithms.engine.operators import (
     TUPLE,
@@ -48,6 +48,13 @@ class Lazy:
 
     def __repr__(self) -> str:
         return f"<lazy sequence of shape {self.shape}>"
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        from manylane.algorithms import transforms  # It is built on this module.
+
+        if copy is False:
+            raise ValueError("a lazy sequence has no memory to view")
+        return np.asarray(transforms.copy(self), dtype)
 
     def through(self, function: Operator) -> "Lazy":
         """Return the sequence of an operator's results."""
@@ -113,6 +120,8 @@ def as_input(given: Any, name: str) -> Lazy:
         if not isinstance(given, Sequence | memoryview) or isinstance(given, str | bytes):
             raise TypeError(f"'{name}' must be an array or a list, not {type(given).__name__}")
         array = np.asarray(given)
+    if isinstance(array, np.ndarray) and array.dtype != (native := array.dtype.newbyteorder("=")):
+        array = array.astype(usable_dtype(native, f"'{name}'"))
     usable_dtype(array.dtype, f"'{name}'")
     return Lazy.of(array)
 
