@@ -178,3 +178,18 @@ def test_records_are_scanned_into_other_records():
     out = np.zeros(2, "i1,f4")
     alg.inclusive_scan(pairs, lambda a, b: (b[0], a[1] + b[1]), out=out)
     assert out.tolist() == [(100, 1), (100, 3)]
+
+
+def higher(a, b):
+    return b if b["score"] > a["score"] else a
+
+
+def test_operator_may_return_one_of_its_records(every_form, random):
+    records = np.zeros(20011, [("score", "i4"), ("place", "i8")])
+    records["place"] = np.arange(len(records))
+    records["score"] = records["place"] + random.integers(0, 500, len(records))
+    best = np.maximum.accumulate(records["score"])
+    expected = records[np.searchsorted(best, best)]
+    assert alg.reduce(records, higher) == expected[-1]
+    assert_same(alg.inclusive_scan(records, higher), expected)
+    assert_same(alg.reduce_by_key(np.zeros(len(records)), records, higher)[1], expected[-1:])

@@ -118,6 +118,8 @@ def _define_hook(
 ) -> str:
     """Return a C function that calls an operator, and add what that captures to the state."""
     t = Translator(kernel.unit, kernel.definition)
+    # The hook's records outlive the operator's call, so the operator may return one.
+    t.private_origin = kernel.private_origin
     result_text, *parameter_texts = HOOKS[name]
     parameters = [t.declare(each, "argument") for each in parameter_texts]
     arguments = [
