@@ -193,3 +193,9 @@ def test_operator_may_return_one_of_its_records(every_form, random):
     assert alg.reduce(records, higher) == expected[-1]
     assert_same(alg.inclusive_scan(records, higher), expected)
     assert_same(alg.reduce_by_key(np.zeros(len(records)), records, higher)[1], expected[-1:])
+
+
+def test_vectors_are_scanned(every_form, random):
+    table = random.integers(0, 9, (9001, 4), np.int32)
+    totals = alg.inclusive_scan(table.view(ml.int4)[:, 0])
+    assert_same(totals.view(np.int32).reshape(-1, 4), table.cumsum(0, np.int32))

@@ -169,7 +169,7 @@ Item scan_runs(const State *state, Item *run, Item before, bool is_first)
 // Scans a sub-group's rows, and returns their total. Lanes past the end repeat the last element.
 Item scan_rows(const State *state, int tile, bool is_full, Item *rows)
 {
-    Item total = {0};
+    Item total = {};
     for (int start = 0; is_full ? start < ROWS : has_batch(state, tile, start); start += BATCH) {
         Item batch[BATCH];
 #pragma unroll
