@@ -246,3 +246,8 @@ def test_inputs_may_have_the_other_byte_order():
 
 def test_numpy_takes_a_lazy_input():
     assert np.asarray(alg.mapped(alg.counting(3), lambda n: n * n)).tolist() == [0, 1, 4]
+
+
+def test_snippet_returns_the_dtype_of_the_transform():
+    assert alg.transform(np.int32([1, 4]), "a * 0.5f", dtype=np.float32).tolist() == [0.5, 2]
+    assert alg.transform(np.int8([100]), alg.Snippet("a * k", k=3), dtype=np.int32)[0] == 300

@@ -15,7 +15,7 @@ from manylane.algorithms.engine.inputs import (
     mapped,
     writer,
 )
-from manylane.algorithms.engine.operators import always, bound
+from manylane.algorithms.engine.operators import Snippet, always, bound
 from manylane.algorithms.engine.passes import copy_into, map_pass
 from manylane.algorithms.engine.plans import planned
 from manylane.algorithms.engine.totals import as_element
@@ -26,7 +26,12 @@ from manylane.kernels.host.memory import usable_dtype
 @planned
 def transform(*inputs_and_function: Any, out: Any = None, dtype: DTypeLike | None = None) -> Any:
     """Return a function of each element: `transform(x, f)`, or `transform(x, y, f)` for several."""
-    return copy(mapped(*inputs_and_function), out=out, dtype=dtype)
+    *inputs, function = inputs_and_function
+    if isinstance(function, str):
+        function = Snippet(function)
+    if isinstance(function, Snippet) and function.dtype is None and dtype is not None:
+        function = Snippet(function.code, usable_dtype(dtype, "'dtype'"), **function.captured)
+    return copy(mapped(*inputs, function), out=out, dtype=dtype)
 
 
 @planned
