@@ -181,3 +181,10 @@ def test_fields_of_a_total_widen_to_hold_fractions(random):
     pairs = alg.zipped([1, 2], [3, 4])
     total = alg.reduce(pairs, lambda a, b: (a[0] + b[0], a[1] + b[1]), (0.5, 0))
     assert total.item() == (3.5, 7)
+
+
+def test_count_looks_into_nested_fields():
+    records = np.zeros(5, [("corner", "i4", (2,)), ("tag", [("low", "i2"), ("high", "i2")])])
+    records["corner"][:2, 1], records["tag"]["high"][1:3] = 7, 9
+    assert [alg.count(records, each) for each in records] == [1, 1, 1, 2, 2]
+    assert alg.count(records, ((0, 7), (0, 9))) == 1

@@ -23,7 +23,7 @@ from manylane.algorithms.engine.operators import (
     commutative_ufunc,
     composed,
 )
-from manylane.algorithms.engine.orders import ascending, swapped
+from manylane.algorithms.engine.orders import ascending, fields_equal, swapped
 from manylane.algorithms.engine.passes import copy_into, reduce_pass
 from manylane.algorithms.engine.plans import planned
 from manylane.algorithms.engine.totals import identity_of, seed, total_dtype_into, working_dtype
@@ -96,12 +96,8 @@ def count(values: Any, value: Any, *, out: Any = None) -> Any:
         raise TypeError(f"'value' must be a number, a tuple or a record, not {value!r}")
     values = as_input(values, "values")
     is_compound = isinstance(value, tuple | np.void)
-    equals = bound(_fields_equal if is_compound else operator.eq, take_apart(value, "value"))
+    equals = bound(fields_equal if is_compound else operator.eq, take_apart(value, "value"))
     return _count(values.through(equals), out)
-
-
-def _fields_equal(wanted: Any, element: Any) -> bool:
-    return tuple(wanted) == tuple(element)
 
 
 def _count(marks: Lazy, out: Any) -> Any:

@@ -17,22 +17,26 @@ def _complex_parts(z: Any) -> tuple[Any, ...]:
     return np.isnan(z.real), np.isnan(z.imag), z.real, z.imag
 
 
-def _real_parts(t: Translator, value: Value) -> Value:
-    """List the real numbers in a tuple, record or vector, the most significant first."""
-    number = as_scalar(value.type)
-    if number and number.kind == "c":
-        return call(t, static(_complex_parts), [value], {})
-    if number:
+@rule
+def _numbers(t: Translator, value: Value) -> Value:
+    """List the numbers in a tuple, record or vector, the most significant first."""
+    if as_scalar(value.type):
         return compound(Kind.TUPLE, [value])
-    return compound(
-        Kind.TUPLE, [n for each in unpack(t, value) for n in _real_parts(t, each).items]
-    )
+    return compound(Kind.TUPLE, [n for each in unpack(t, value) for n in _numbers(t, each).items])
+
+
+def _real_parts(t: Translator, value: Value) -> list[Value]:
+    parts: list[Value] = []
+    for each in _numbers(t, value).items:
+        is_complex = each.number.kind == "c"
+        parts += call(t, static(_complex_parts), [each], {}).items if is_complex else [each]
+    return parts
 
 
 @rule
 def _paired_parts(t: Translator, a: Value, b: Value) -> Value:
     """Zip two elements' real numbers. Python's are not rounded to the other side's float type."""
-    left, right = (_real_parts(t, each).items for each in (a, b))
+    left, right = (_real_parts(t, each) for each in (a, b))
     sides = [
         compound(Kind.TUPLE, [*map(_as_stored, own, other), *own[len(other) :]])
         for own, other in ((left, right), (right, left))
@@ -61,6 +65,11 @@ def ascending(a: Any, b: Any) -> Any:
 def alike(a: Any, b: Any) -> Any:
     """Tell whether two elements are equal, taking NaN for equal to itself."""
     return not (ascending(a, b) | ascending(b, a))
+
+
+def fields_equal(a: Any, b: Any) -> Any:
+    """Tell whether two tuples or records are equal, however deep their numbers lie."""
+    return _numbers(a) == _numbers(b)
 
 
 def swapped(function: Any, a: Any, b: Any) -> Any:
