@@ -1,5 +1,7 @@
 """Sorting against NumPy's stable sort, bit for bit."""
 
+import operator
+
 import numpy as np
 import pytest
 from algorithm_cases import LENGTHS, any_bits, assert_same, lengths, quickly, seeds
@@ -195,3 +197,17 @@ def test_positions_go_to_any_integers_that_hold_them():
     assert_same(alg.argsort(values, out=np.zeros(256, np.uint8)), values.astype(np.uint8))
     with pytest.raises(TypeError, match="int8, which cannot hold 255"):
         alg.argsort(values, out=np.zeros(256, np.int8))
+
+
+def test_key_may_be_an_itemgetter():
+    rows = [(2, 0.5), (1, 1.5), (1, 0.5)]
+    records = np.array(rows, "i4,f8")
+    for places in [(0,)] * 3 + [(1,)] * 3 + [(1, 0)]:
+        expected = sorted(rows, key=operator.itemgetter(*places))
+        assert alg.sort(records, key=operator.itemgetter(*places)).tolist() == expected
+    assert alg.argsort(records, key=operator.itemgetter("f1")).tolist() == [0, 2, 1]
+
+
+def test_comparator_without_a_result_is_refused():
+    with pytest.raises(TypeError, match="true or false, not None"):
+        alg.sort([2, 1], less=lambda a, b: None)

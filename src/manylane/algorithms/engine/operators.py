@@ -21,7 +21,7 @@ from manylane.kernels.translate import c
 from manylane.kernels.translate.calls import call
 from manylane.kernels.translate.memory import pointer_type
 from manylane.kernels.translate.translator import BUILTINS, Translator
-from manylane.kernels.translate.types import DType, Kind, as_scalar, scalar
+from manylane.kernels.translate.types import DType, Kind, as_scalar, describe, scalar
 from manylane.kernels.translate.values import Value, compound, convert, static
 
 Operator: TypeAlias = Bundle | Constant
@@ -73,6 +73,10 @@ def as_operator(given: OperatorLike, name: str, dtype: DType | None = None) -> O
         result = given.dtype if dtype is None else dtype
         parts = Constant(given.code), Constant(result), given.captured_parts()
         return bound(_run_snippet, Bundle(Kind.TUPLE, parts))
+    if isinstance(given, operator.itemgetter):
+        names: Any = given.__reduce__()[1]
+        getters = [bound(_item, Constant(each)) for each in names]
+        return composed(TUPLE, *getters) if getters[1:] else getters[0]
     if not callable(given):
         raise TypeError(
             f"'{name}' must be a function, a callable object or OpenCL C, "
@@ -80,6 +84,10 @@ def as_operator(given: OperatorLike, name: str, dtype: DType | None = None) -> O
         )
     part: Operator = take_apart(given, name)
     return part
+
+
+def _item(name: Any, element: Any) -> Any:
+    return element[name]
 
 
 def as_predicate(given: OperatorLike, name: str) -> Operator:
@@ -151,9 +159,10 @@ def _gather(_: Translator, *values: Value) -> Value:
 @rule
 def _verdict(t: Translator, result: Value) -> Value:
     number = as_scalar(result.type)
-    if number and (not number.is_integral or number.low < 0):
+    if not number or not number.is_integral or number.low < 0:
+        found = "a number that may be negative" if number else describe(result.type)
         raise RefusalError(
-            "'less' must be true or false, not a number that may be negative",
+            f"'less' must be true or false, not {found}",
             "return a comparison, such as `a < b`, rather than a three-way result",
         )
     return call(t, static(bool), [result], {})
