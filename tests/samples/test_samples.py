@@ -185,3 +185,7 @@ def test_users_picture():
 )
 def test_mistakes(words, message):
     assert message in sample(words, 2)
+
+
+def test_binary_cache_averages_the_iterations_that_are_not_skipped():
+    assert "second start, 2 times" in sample("binary-cache -i 3 -s 1 -t")

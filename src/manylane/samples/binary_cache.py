@@ -48,13 +48,13 @@ def main(run: Run) -> None:
     def attempt(case: str, factor: int, expected: str) -> None:
         context, start = run.device.context, time.perf_counter()
         program, how = cached_program(context, f"-DFACTOR={factor}", folder)
-        seconds = run.mean(case, [time.perf_counter() - start])
-        run.say(f"{case}: {how} in {milliseconds(seconds)}")
+        times.setdefault((case, how), []).append(time.perf_counter() - start)
         buffer = run.buffer(data)
         cl.Kernel(program, "scale")(run.queue, data.shape, None, buffer)
         right.append(how == expected and np.array_equal(run.read(buffer, data), data * factor))
 
     right: list[bool] = []
+    times: dict[tuple[str, str], list[float]] = {}
     for _ in run.steps("caches"):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
@@ -65,4 +65,6 @@ def main(run: Run) -> None:
                 path.write_bytes(path.read_bytes()[:100])
             attempt("damaged file", 2, "built")
             attempt("after that", 2, "loaded")
+    for (case, how), seconds in times.items():
+        run.say(f"{case}: {how} in {milliseconds(run.mean(case, seconds))}")
     run.verify(right, True)
