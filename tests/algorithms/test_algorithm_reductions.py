@@ -162,6 +162,7 @@ def test_the_first_complex_nan_is_both_extremes():
         (np.int32([2**24 + 1, -(2**24)]), None, "f4", 1),
         (np.float64([2**24 + 1, -(2**24)]), None, "f4", 1),
         ([3, 4], operator.or_, "f8", 7),
+        ([3, 5], lambda a, b: a ^ b, "f8", 6),
     ],
 )
 def test_total_has_the_wider_of_its_own_dtype_and_the_outputs(values, op, dtype, expected):

@@ -1,5 +1,6 @@
 """The dtype in which a reduction or scan keeps its totals, and the total that it starts from."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from manylane.algorithms.engine.call import Call
 from manylane.algorithms.engine.dtypes import BOOL, record_of
 from manylane.algorithms.engine.operators import LOGICAL, Operator, always, commutative_ufunc
 from manylane.algorithms.engine.plans import recording
+from manylane.kernels.errors import KernelError
 from manylane.kernels.host.memory import Strided, usable_dtype
 from manylane.kernels.language.vectors import VECTOR_OF_DTYPE
 from manylane.kernels.translate.types import INT64, DType
@@ -60,16 +62,23 @@ def total_dtype_into(
     is_count = element.kind == "b" and own.kind == "i" and stored.kind == "u"
     if not is_count:
         call.check_holds(target, own)
+    if is_count or _is_better(stored, own, ufunc, widens):
+        # An operator on bits cannot take the floats of an output.
+        with contextlib.suppress(KernelError):
+            return total_dtype(call, element, combine, initial, stored, widens=widens)
+    return own
+
+
+def _is_better(stored: DType, own: DType, ufunc: np.ufunc | None, widens: bool) -> bool:
+    """Tell whether to keep totals in the output's dtype, rather than in their own."""
     if ufunc is not None and ufunc not in _GROWING:
-        return own
-    if own.kind in "biu" and stored.kind in "fc":
-        # A sum in 64 bits is better than one in a short float, but not one that wraps early.
-        is_better = np.can_cast(own, stored) or not (widens and ufunc in _ARITHMETIC)
-    elif own.kind in "iu" and stored.kind in "iu" and (is_count or ufunc in _ARITHMETIC):
-        is_better = True  # The low bits are the same, and fewer are quicker.
-    else:
-        is_better = np.can_cast(own, stored)
-    return total_dtype(call, element, combine, initial, stored, widens=widens) if is_better else own
+        return False
+    if np.can_cast(own, stored):
+        return True
+    if own.kind not in "biu" or (widens and ufunc in _ARITHMETIC):
+        return False
+    # Floats do not wrap round, and narrower integers get the same bits of a sum more quickly.
+    return stored.kind in "fc" or ufunc in _ARITHMETIC
 
 
 def _with_kinds_of(given: Any, dtype: DType) -> DType:
