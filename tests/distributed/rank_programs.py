@@ -49,6 +49,8 @@ def algorithms():
 
 
 def floats():
+    with pytest.raises(ValueError, match="direction is ascending on rank 0, but descending"):
+        dist.sort([1.0], reverse=dist.rank == 1)
     whole = random.choice(np.float32([0.0, -0.0, 1.5, -2, np.inf, np.nan]), 5003)
     expected = part_of(np.sort(whole, kind="stable"))
     assert dist.sort(part_of(whole)).tobytes() == expected.tobytes()
@@ -131,7 +133,15 @@ def caught_exception():
     assert not np.any(others)
 
 
+def records():
+    grid = dist.array(8, "i4,f4")
+    grid.set((1, 2.5))
+    assert grid.gather().tolist() == [(1, 2.5)] * 8
+    assert dist.reduce(grid.interior, lambda a, b: b).item() == (1, 2.5)
+
+
 def grids():
+    records()
     windows()
     halos()
     stencil()

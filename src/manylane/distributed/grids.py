@@ -70,7 +70,8 @@ class Grid:
 
     def set(self, whole: ArrayLike) -> None:
         """Take this rank's cells from an array of the whole grid, or from one value."""
-        self.interior.set(np.broadcast_to(whole, self.shape)[self.owned])
+        cells = np.asarray(whole, self.dtype) if isinstance(whole, tuple | list) else whole
+        self.interior.set(np.broadcast_to(cells, self.shape)[self.owned])
 
     def gather(self) -> NDArray[Any]:
         """Return the whole grid as a NumPy array, on every rank."""

@@ -24,7 +24,8 @@ def sort(
     """Return this rank's part of the stably sorted sequence, as long as its part of the input."""
     order: dict[str, Any] = {"key": key, "less": less, "reverse": reverse}
     own = algorithms.sort(values, **order)
-    starts = _starts(share(Step.SORT, len(own), dtype=own.dtype))
+    direction = "descending" if reverse else "ascending"
+    starts = _starts(share(Step.SORT, len(own), dtype=own.dtype, direction=direction))
     if size == 1 or not starts[-1]:
         return own
     host = np.asarray(own)
