@@ -161,6 +161,7 @@ def test_the_first_complex_nan_is_both_extremes():
         (np.int8([100, 100]), lambda a, b: a + b, "i4", 200),
         (np.int32([2**24 + 1, -(2**24)]), None, "f4", 1),
         (np.float64([2**24 + 1, -(2**24)]), None, "f4", 1),
+        ([2**24 + 1, -(2**24)], lambda a, b: a + b, "f4", 1),
         ([3, 4], operator.or_, "f8", 7),
         ([3, 5], lambda a, b: a ^ b, "f8", 6),
     ],

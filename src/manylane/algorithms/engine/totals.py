@@ -75,7 +75,7 @@ def _is_better(stored: DType, own: DType, ufunc: np.ufunc | None, widens: bool) 
         return False
     if np.can_cast(own, stored):
         return True
-    if own.kind not in "biu" or (widens and ufunc in _ARITHMETIC):
+    if own.kind not in "biu" or widens:
         return False
     # Floats do not wrap round, and narrower integers get the same bits of a sum more quickly.
     return stored.kind in "fc" or ufunc in _ARITHMETIC
