@@ -76,6 +76,8 @@ class Flow:
     has_left: bool = False
     continues: list[set[str]] = field(default_factory=list)
     """What is sure to be assigned at each `continue` that is not in an inner loop."""
+    breaks: list[set[str]] = field(default_factory=list)
+    """The same for `break`."""
     through: Callable[[set[str]], set[str]] | None = None
     """Adds what inner functions read, which then counts where they are used, not defined."""
     trusts_loops: bool = False
@@ -124,31 +126,33 @@ class Flow:
         defined = self.defined | assigned_names(targets)
         return replace(self, defined=defined, has_left=False).run(statements)
 
-    def _loop(self, body: Sequence[ast.stmt], *targets: ast.AST) -> None:
-        replace(self, continues=[])._branch(body, *targets)
+    def _loop(self, body: Sequence[ast.stmt], *targets: ast.AST) -> list["Flow"]:
+        """Follow a loop's body, and return the paths that break out of it."""
+        inner = replace(self, continues=[], breaks=[])._branch(body, *targets)
+        return [replace(self, defined=defined) for defined in inner.breaks]
+
+    def _join(self, *paths: "Flow") -> None:
+        arriving = [path for path in paths if not path.has_left]
+        self.defined = set.intersection(*(path.defined for path in arriving or [self]))
+        self.has_left = not arriving
 
     def _statement(self, statement: ast.stmt) -> None:
         match statement:
             case ast.If(test, body, orelse):
                 self._read(test)
-                both = map(self._branch, ([*_passed(test), *body], orelse))
-                arms = [arm for arm in both if not arm.has_left]
-                self.defined = set.intersection(*(arm.defined for arm in arms or [self]))
-                self.has_left = not arms
+                self._join(self._branch([*_passed(test), *body]), self._branch(orelse))
             case ast.For(target, head, body, orelse):
                 self._read(head, target)
-                self._loop(body, target)
-                self._branch(orelse)
+                self._join(*self._loop(body, target), self._branch(orelse))
+            case ast.While(ast.Constant(always), body) if always:
+                self._join(*self._loop(body))
             case ast.While(head, body, orelse):
                 self._read(head)
-                self._loop([*_passed(head), *body])
-                self._branch(orelse)
+                self._join(*self._loop([*_passed(head), *body]), self._branch(orelse))
             case ast.Match(subject, cases):
                 self._read(subject)
-                for case in cases:
-                    self._branch(
-                        [*map(ast.Expr, filter(None, [case.guard])), *case.body], case.pattern
-                    )
+                arms = [self._branch([*_guard(each), *each.body], each.pattern) for each in cases]
+                self._join(*arms, *([] if _takes_all(cases[-1]) else [self]))
             case ast.With():
                 self._construct(statement)
             case _:
@@ -157,6 +161,8 @@ class Flow:
                 self.defined |= assigned_names([statement]) - assigned_names(walruses)
                 if isinstance(statement, ast.Continue):
                     self.continues.append(set(self.defined))
+                elif isinstance(statement, ast.Break):
+                    self.breaks.append(set(self.defined))
                 self.has_left = isinstance(
                     statement, ast.Return | ast.Raise | ast.Break | ast.Continue
                 )
@@ -181,6 +187,14 @@ def _heads(body: list[ast.stmt]) -> list[ast.expr]:
     return [
         n for loop in body if isinstance(loop, ast.For) for n in (loop.iter, *_heads(loop.body))
     ]
+
+
+def _guard(case: ast.match_case) -> list[ast.stmt]:
+    return [ast.Expr(case.guard), *_passed(case.guard)] if case.guard else []
+
+
+def _takes_all(case: ast.match_case) -> bool:
+    return isinstance(case.pattern, ast.MatchAs) and not case.pattern.pattern and not case.guard
 
 
 def _passed(test: ast.expr) -> list[ast.stmt]:
