@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from manylane.omp import jit, omp
+from manylane.omp import jit, omp, omp_get_num_threads, omp_get_thread_num
 
 
 def test_what_every_path_assigns_is_lastprivate():
@@ -59,3 +59,36 @@ def test_what_some_path_leaves_alone_stays_shared():
         return matched, found
 
     assert run(40) == (3, 5)
+
+
+def test_any_test_that_picks_one_thread_hands_its_variables_on():
+    @jit
+    def run(root):
+        seen = np.zeros((4, 7))
+        with omp("parallel"):
+            me, size = omp_get_thread_num(), omp_get_num_threads()
+            is_first = me == 0
+            if not me:
+                a = 1
+            if me == size - 1:
+                b = 2
+            if root == me:
+                c = 3
+            if me != 1:
+                seen[me, 0] = 0
+            else:
+                d = 4
+            if me > 0:
+                seen[me, 0] = 0
+            else:
+                e = 5
+            if is_first:
+                f = 6
+            for turn in range(size):
+                if me == turn:
+                    own = me
+            omp("barrier")
+            seen[me] = a, b, c, d, e, f, own
+        return seen
+
+    assert run(2).tolist() == [[1, 2, 3, 4, 5, 6, me] for me in range(4)]

@@ -12,7 +12,7 @@ from manylane.omp.translate.liveness import (
     names_read,
     temporaries,
 )
-from manylane.omp.translate.sharing import blocks_of_one_thread
+from manylane.omp.translate.roles import blocks_of_one_thread
 
 _CONCURRENT = {"parallel", "teams", "taskloop"}
 _SYMBOLS = {ast.Add: "+-", ast.Sub: "+-", ast.Mult: "*", ast.BitAnd: "&", ast.BitOr: "|"}

@@ -1,7 +1,6 @@
 """Decides which of a construct's variables are shared, and which private in what way."""
 
 import ast
-from collections.abc import Iterator, Sequence
 from functools import partial
 
 from manylane.kernels.errors import KernelError, spelling_hint
@@ -17,6 +16,7 @@ from manylane.omp.translate.liveness import (
     temporaries,
     with_captures,
 )
+from manylane.omp.translate.roles import from_one_thread
 from manylane.omp.translate.translator import HostTranslator
 
 _EXCLUSIVE = ("private", "firstprivate", "lastprivate", "shared", "reduction", "linear")
@@ -46,7 +46,7 @@ def decide_sharing(
     is_task = not leaves.isdisjoint(("task", "taskloop"))
     default = getattr(directive.find("default"), "kind", "")
     live, handed = live_after(t.source, node), _handed_on(t, node)
-    handed |= _from_one_thread(node) if "parallel" in leaves else set()
+    handed |= from_one_thread(node) if "parallel" in leaves else set()
     if leaves & {"parallel", "teams"}:  # Two loops may well have the same name for a temporary.
         own = temporaries(node) - bound - handed
         live -= own - live_after(t.source, node, trusts_loops=True)
@@ -153,48 +153,6 @@ def _handed_on(t: HostTranslator, node: ast.With) -> set[str]:
                 names.update(directive.names("lastprivate"))
             found |= names & live_after(t.source, inner, within=node)
     return found
-
-
-def _from_one_thread(node: ast.With) -> set[str]:
-    """Return what only one thread assigns, as under `if thread == 0`, and other code reads."""
-    names = {each for each in ast.walk(node) if isinstance(each, ast.Name)}
-    found: set[str] = set()
-    for body in blocks_of_one_thread(node):
-        others = names.difference(*map(ast.walk, body))
-        found |= (assigned_names(body) - assigned_names(others)) & names_read(*others)
-    return found
-
-
-def blocks_of_one_thread(node: ast.With) -> list[list[ast.stmt]]:
-    """For each thread that a test such as `if thread == 0` picks, return what it alone runs."""
-    nodes, names = list(_in_team(node.body)), [n for n in ast.walk(node) if isinstance(n, ast.Name)]
-    stored = [each.id for each in names if isinstance(each.ctx, ast.Store)]
-    values = {n: value for each in nodes for n, value in _bindings(each) if stored.count(n) == 1}
-    blocks: dict[int, list[ast.stmt]] = {}
-    for each in nodes:
-        match each:
-            case ast.If(ast.Compare(left, [ast.Eq()], [ast.Constant(int(thread))]), body):
-                value = values.get(ast.unparse(left), left)
-                if ast.unparse(value).split(".")[-1] == "omp_get_thread_num()":
-                    blocks.setdefault(thread, []).extend(body)
-    return list(blocks.values())
-
-
-def _in_team(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
-    """Walk some code, but for the regions in it that other teams run."""
-    for node in nodes:
-        if {"parallel", "target"}.isdisjoint(getattr(literal_directive(node), "leaves", ())):
-            yield node
-            yield from _in_team(list(ast.iter_child_nodes(node)))
-
-
-def _bindings(node: ast.AST) -> list[tuple[str, ast.expr]]:
-    match node:
-        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
-            return list(zip(map(ast.unparse, targets), values, strict=False))
-        case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
-            return [(ast.unparse(target), value)]
-    return []
 
 
 def _is_shared_around(t: HostTranslator, name: str) -> bool:
