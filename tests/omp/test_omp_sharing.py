@@ -1,6 +1,7 @@
 """The rules for variables in no clause, under all of Python's control flow."""
 
 import numpy as np
+import pytest
 
 from manylane.omp import jit, omp, omp_get_num_threads, omp_get_thread_num
 
@@ -92,3 +93,77 @@ def test_any_test_that_picks_one_thread_hands_its_variables_on():
         return seen
 
     assert run(2).tolist() == [[1, 2, 3, 4, 5, 6, me] for me in range(4)]
+
+
+def test_a_loop_in_a_region_hands_on_its_last_values():
+    @jit
+    def run(a):
+        with omp("parallel"):
+            with omp("for schedule(static, 1)"):
+                for i in range(len(a)):
+                    doubled = 2 * a[i]
+                    a[i] = doubled
+            with omp("single"), omp("taskloop grainsize(1)"):
+                for j in range(len(a)):
+                    halved = a[j] // 2
+                    a[j] = halved
+        return i, doubled, j, halved
+
+    assert run(a := np.arange(99)) == (98, 196, 98, 98)
+    assert a.tolist() == list(range(99))
+    assert "lastprivate: doubled, i" in run.report()
+
+
+@pytest.mark.parametrize("steps", [0, 5, 99])
+def test_each_thread_counts_its_own_steps_and_later_code_sees_them(steps):
+    def run(a, steps):
+        step = -1
+        with omp("parallel"):
+            for step in range(steps):
+                with omp("for"):
+                    for i in range(len(a)):
+                        a[i] += step
+                if step == 40:
+                    break
+        return a, step
+
+    compiled = jit(run)
+    np.testing.assert_equal(compiled(np.zeros(9), steps), run(np.zeros(9), steps))
+    assert "lastprivate: step" in compiled.report()
+
+
+def test_the_counter_of_an_inner_loop_may_be_used_before_and_after():
+    def run(a):
+        out = np.zeros((2, len(a)))
+        for j in range(len(a)):
+            a[j] += j
+        for k in range(len(a)):
+            a[k] %= 7
+        with omp("parallel for"):
+            for i in range(len(a)):
+                for j in range(len(a)):
+                    if a[j] >= a[i]:
+                        break
+                out[0, i] = j
+        with omp("parallel"), omp("for"):
+            for i in range(len(a)):
+                for k in range(i + 1):
+                    out[1, i] += k
+        return out, k
+
+    compiled = jit(run)
+    np.testing.assert_equal(compiled(np.arange(99)), run(np.arange(99)))
+    assert "firstprivate: j" in compiled.report()
+
+
+def test_a_task_copies_the_counter_of_its_loop_though_the_team_shares_it():
+    @jit
+    def run(n):
+        out = np.zeros(n)
+        with omp("parallel"), omp("single"):
+            for i in range(n):
+                with omp("task"):
+                    out[i] += i
+        return out, i
+
+    np.testing.assert_equal(run(200), (np.arange(200), 199))

@@ -60,7 +60,7 @@ class Construction:
         self.dependences = dependences_of(t, directive)
         self.environment.hide()
         owners = [n for n in self.leaves if n in ("for", "sections", "taskloop", "distribute")]
-        self.last_leaf = owners[-1] if owners else "simd"
+        self.last_leaf = owners[-1] if owners else self.leaves[-1]
         self.last_owner = self.iterated = 0
         own = (leaf for leaf in self.leaves if leaf != "target")
         self.array_leaf = "parallel" if "parallel" in self.leaves else next(own, "target")
@@ -116,9 +116,13 @@ class Construction:
         t.emit("}")
 
     def hand_on(self, number: str) -> None:
+        """Write out the lastprivate variables, if this is the last iteration."""
+        self.hand_on_if(f"{number} == {self.total} - 1")
+
+    def hand_on_if(self, condition: str) -> None:
         t, codes = self.t, self.environment.codes(self.sharing.lastprivate)
         if codes or any("lastprivate" in clauses for clauses in self.sharing.arrays.values()):
-            t.emit(f"if ({number} == {self.total} - 1) {{")
+            t.emit(f"if ({condition}) {{")
             if codes:
                 t.emit(f"__omp_last({self.last_owner}, {', '.join(f'&{n}' for n in codes)});")
             self.environment.hand_on_arrays()

@@ -223,6 +223,12 @@ def live_after(
     return with_captures(source, flow.exposed)
 
 
+def counters_around(source: Source, node: ast.stmt) -> set[str]:
+    """Return the variables of the `for` loops that a statement is in."""
+    loops = (parent for parent, _ in _enclosing(source, node) if isinstance(parent, ast.For))
+    return assigned_names(loop.target for loop in loops)
+
+
 def with_captures(source: Source, names: set[str]) -> set[str]:
     """Add to some variables those that the inner functions which they may hold read."""
     captures, count = _captures(source), 0

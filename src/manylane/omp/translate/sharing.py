@@ -1,6 +1,7 @@
 """Decides which of a construct's variables are shared, and which private in what way."""
 
 import ast
+from collections.abc import Sequence
 from functools import partial
 
 from manylane.kernels.errors import KernelError, spelling_hint
@@ -10,6 +11,7 @@ from manylane.omp.directives import Directive, root_of
 from manylane.omp.translate.facts import Sharing
 from manylane.omp.translate.liveness import (
     Flow,
+    counters_around,
     literal_directive,
     live_after,
     names_read,
@@ -52,19 +54,27 @@ def decide_sharing(
         live -= own - live_after(t.source, node, trusts_loops=True)
     live = live.union(directive.names("map"), _read_meanwhile(t, node, assigned - counters))
     last = flow.defined.intersection(*flow.continues) - flow.exposed
+    hands_on = not leaves.isdisjoint(("parallel", "simd"))
+    in_team = set() if hands_on else _temporaries_in_team(t, node, directive)
+    counting = _own_counters(t, directive, body, live, in_team) - handed
     for name in sorted(assigned - listed - t.threadprivate):
         is_read = name in flow.exposed and (name in bound or name in handed)
         if name not in live and not is_read and not (name in handed and name in bound):
             sharing.private.add(name)
         elif is_task and default != "shared" and not _is_shared_around(t, name):
             (sharing.firstprivate if is_read and name in bound else sharing.private).add(name)
-        elif loops and name in last and not leaves.isdisjoint(("parallel", "simd")):
+        elif loops and name in last and (hands_on or name in in_team):
             sharing.lastprivate.add(name)
+        elif name in counting:
+            sharing.firstprivate |= {name} & bound
+            sharing.lastprivate |= {name} & live
         elif name in counters:
             sharing.private.add(name)
         else:
             sharing.shared.add(name)
     read = _through_functions(t, names_read(*node.body))
+    if is_task and default != "shared":
+        read -= counters_around(t.source, node)  # The loop goes on without waiting for the task.
     for name in read & bound - listed - assigned - t.threadprivate:
         if t.owner(name) and (not is_task or default == "shared" or _is_shared_around(t, name)):
             sharing.shared.add(name)
@@ -80,6 +90,35 @@ def decide_sharing(
     sharing.carried = (changing & flow.exposed) | (sharing.shared & assigned & seen)
     sharing.carried |= (changing & sharing.lastprivate) - last
     return sharing
+
+
+def _temporaries_in_team(t: HostTranslator, node: ast.With, directive: Directive) -> set[str]:
+    """Return the team's variables that the iterations of a loop in it assign, unguarded."""
+    if t.unit.leagues or directive.leaves[0] not in ("for", "taskloop"):
+        return set()
+    return {name for name in temporaries(node, is_in_loop=True) if _is_shared_around(t, name)}
+
+
+def _own_counters(
+    t: HostTranslator, directive: Directive, body: list[ast.stmt], live: set[str], in_team: set[str]
+) -> set[str]:
+    """Return the variables of the plain loops in a construct that threads would race to assign."""
+    if t.unit.leagues or not {"target", "teams", "sections"}.isdisjoint(directive.leaves):
+        return set()
+    found = _counters(body)
+    if directive.leaves != ("parallel",):
+        loops = (n for each in body for n in ast.walk(each) if isinstance(n, ast.For))
+        found |= assigned_names(loop.target for loop in loops) - live
+    return found if "parallel" in directive.leaves else found & in_team
+
+
+def _counters(statements: Sequence[ast.stmt]) -> set[str]:
+    """Return the variables of the loops that are under no condition and no directive."""
+    found = set()
+    for loop in (each for each in statements if isinstance(each, ast.For | ast.While)):
+        found |= _counters(loop.body)
+        found |= assigned_names([loop.target] if isinstance(loop, ast.For) else [])
+    return found
 
 
 def _arrays(t: HostTranslator) -> set[str]:

@@ -34,6 +34,10 @@ def _parallel(it: Construction) -> Leaf:
             marker.variables("copyin", it.environment.codes(it.directive.names("copyin")))
             start_copies()
             yield
+            if it.last_leaf == "parallel" and it.sharing.lastprivate and t.scope.reachable:
+                if it.sharing.firstprivate & it.sharing.lastprivate:
+                    t.barrier()
+                it.hand_on_if("omp_get_thread_num() == 0")
         if it.frame.is_checked and team in names_in(marker.body):
             marker.body.append(Line(f"py_barrier({team}, {LOG});", t.line))
     it.notes.append("parallelised: a team of threads runs this")
