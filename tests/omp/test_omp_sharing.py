@@ -5,6 +5,8 @@ import pytest
 
 from manylane.omp import jit, omp, omp_get_num_threads, omp_get_thread_num
 
+POINT = np.dtype([("x", float), ("n", np.int32)])
+
 
 def test_what_every_path_assigns_is_lastprivate():
     def run(a):
@@ -167,3 +169,25 @@ def test_a_task_copies_the_counter_of_its_loop_though_the_team_shares_it():
         return out, i
 
     np.testing.assert_equal(run(200), (np.arange(200), 199))
+
+
+def test_the_copy_of_a_record_outlasts_the_thread_that_made_it():
+    @jit
+    def run(points):
+        best = points[0].copy()
+        with omp("parallel for"):
+            for i in range(len(points)):
+                last = points[i].copy()
+                last["x"], last["n"] = i * 7 % 50, i
+                with omp("critical"):
+                    if last["x"] > best["x"]:
+                        best = last.copy()
+        with omp("parallel"), omp("single"):
+            chosen = points[0].copy()
+            chosen["n"] = 5
+        with omp("parallel for"):
+            for i in range(len(points)):
+                points[i] = chosen
+        return best["n"], last["n"], points[9]["n"]
+
+    assert run(np.zeros(50, POINT)) == (7, 49, 5)

@@ -9,12 +9,11 @@ import numpy as np
 from manylane.kernels.translate.assignments import place_of
 from manylane.kernels.translate.calls import call
 from manylane.kernels.translate.memory import Array, Place, element_type
-from manylane.kernels.translate.types import Pointer
 from manylane.kernels.translate.values import Value, static
 from manylane.omp.directives import Directive, variable_of
 from manylane.omp.translate import library
 from manylane.omp.translate.facts import Sharing
-from manylane.omp.translate.frames import names_in
+from manylane.omp.translate.frames import names_in, pointers_to_stack
 from manylane.omp.translate.liveness import names_read
 from manylane.omp.translate.markers import Marker, critical, fixed
 from manylane.omp.translate.reductions import Reducer, find_reducer
@@ -101,11 +100,7 @@ class Environment:
         listed = sharing.private | sharing.firstprivate | sharing.lastprivate | sharing.reduction
         others = t.slots(listed | sharing.arrays.keys() | t.threadprivate).union(shared)
         used = names_in(marker.body) & earlier.union(t.unit.ambients)
-        leaves = (leaf for value in self.entered.values() for leaf in value.leaves())
-        t.unit.lends_stack |= any(
-            isinstance(each.type, Pointer) and each.type.space == "private" and each.code in used
-            for each in leaves
-        )
+        t.unit.lends_stack |= not used.isdisjoint(pointers_to_stack(*self.entered.values()))
         marker.variables("shared", shared)
         marker.variables("firstprivate", sorted(used - others))
 

@@ -77,6 +77,12 @@ def pointers_in(*values: Value) -> list[str]:
     return [n.code for n in leaves if isinstance(n.type, Pointer) and ALLOCATED in n.type.origins]
 
 
+def pointers_to_stack(*values: Value) -> list[str]:
+    """Return the addresses in some values that lead to a private array or a record's copy."""
+    leaves = (leaf for value in values for leaf in value.leaves())
+    return [n.code for n in leaves if isinstance(n.type, Pointer) and n.type.space == "private"]
+
+
 def names_in(block: Block) -> set[str]:
     """Return the C names that a block mentions."""
     return {name for line in flatten(block) for name in c.identifiers(line.text)}

@@ -25,7 +25,7 @@ from manylane.kernels.translate.values import Value, convert, static
 from manylane.kernels.translate.writer import Block, Line
 from manylane.omp.directives import Directive
 from manylane.omp.threadprivate import THREADPRIVATE, ThreadPrivate
-from manylane.omp.translate.frames import Frame, Heap, cover, pointers_in
+from manylane.omp.translate.frames import Frame, Heap, cover, pointers_in, pointers_to_stack
 from manylane.omp.translate.signs import versions_by_sign
 from manylane.omp.translate.unit import TEAM, HostUnit
 
@@ -133,8 +133,10 @@ class HostTranslator(Translator):
                 except RefusalError as refusal:
                     problem = refusal.problem.replace("the value", f"the shared '{name}'")
                     raise RefusalError(problem, refusal.hint) from None
-                for heap in self.heaps if pointers_in(value) else ():
-                    heap.keeps |= heap.depth > self.frames.index(frame)
+                outlives = [n for n in self.heaps if n.depth > self.frames.index(frame)]
+                for heap in outlives if pointers_in(value) else ():
+                    heap.keeps = True
+                self.unit.lends_stack |= bool(outlives and pointers_to_stack(value))
             targets[name] = self.storage(name, type_)
         self.copy([(targets[name], value) for name, value in values.items()])
         self.forget_facts(set(values))

@@ -67,7 +67,7 @@ class HostUnit(Unit):
     always_calls_back: bool = False
     """Whether the code needs Python even if there is no device."""
     lends_stack: bool = False
-    """Whether a task may use a private array or a record's copy, and so outlive it."""
+    """Whether a task or a shared variable may outlive a private array or a record's copy."""
     avoids_stack: bool = False
     """Whether those are allocated instead."""
     leagues: int = 0
