@@ -191,3 +191,26 @@ def test_the_copy_of_a_record_outlasts_the_thread_that_made_it():
         return best["n"], last["n"], points[9]["n"]
 
     assert run(np.zeros(50, POINT)) == (7, 49, 5)
+
+
+def test_a_private_record_has_its_own_fields(is_offloaded):
+    @jit
+    def run(points):
+        first, scratch, last = points[0].copy(), points[0].copy(), points[1]
+        first["x"] = 0.5
+        with omp("parallel firstprivate(first) private(scratch)"):
+            me = omp_get_thread_num()
+            first["n"] = scratch["n"] = me
+            omp("barrier")
+            points[me + 2]["x"] = first["x"] + first["n"] + scratch["n"]
+            with omp("for lastprivate(last)"):
+                for i in range(9):
+                    last["x"], last["n"] = -i, i
+        with omp("target teams distribute parallel for firstprivate(first)"):
+            for i in range(1):
+                points[i]["x"] = first["x"]
+        return first["n"], scratch["n"]
+
+    assert run(points := np.zeros(6, POINT)) == (0, 0)
+    assert points["x"].tolist() == [0.5, -8, 0.5, 2.5, 4.5, 6.5]
+    assert "cannot allocate" not in run.report()

@@ -9,7 +9,8 @@ import numpy as np
 from manylane.kernels.translate.assignments import place_of
 from manylane.kernels.translate.calls import call
 from manylane.kernels.translate.memory import Array, Place, element_type
-from manylane.kernels.translate.values import Value, static
+from manylane.kernels.translate.types import Kind
+from manylane.kernels.translate.values import Value, compound, static
 from manylane.omp.directives import Directive, variable_of
 from manylane.omp.translate import library
 from manylane.omp.translate.facts import Sharing
@@ -18,6 +19,10 @@ from manylane.omp.translate.liveness import names_read
 from manylane.omp.translate.markers import Marker, critical, fixed
 from manylane.omp.translate.reductions import Reducer, find_reducer
 from manylane.omp.translate.translator import HostTranslator
+
+
+def _as_array(value: Value) -> Value:
+    return Array.dense(value.items[0], (1,)).value if value.kind is Kind.RECORD else value
 
 
 class Environment:
@@ -107,7 +112,7 @@ class Environment:
     def copy_arrays(self) -> dict[str, Value]:
         """Copy the elements of each firstprivate array."""
         names = (name for name, clauses in self.sharing.arrays.items() if "firstprivate" in clauses)
-        return {n: self._call(library.copy, self.originals[n]) for n in sorted(names)}
+        return {n: self._like(library.copy, self.originals[n]) for n in sorted(names)}
 
     @contextlib.contextmanager
     def private_arrays(self, copies: dict[str, Value] | None = None) -> Iterator[None]:
@@ -117,7 +122,7 @@ class Environment:
             if name in self.reducers:
                 arrays[name] = self._partial_results(original, *self.reducers[name])
             elif name not in arrays:
-                arrays[name] = self._call(np.empty_like, original)
+                arrays[name] = self._like(np.empty_like, original)
         t.assign(arrays)
         latest = {name: t.look_up(name) for name in arrays if name in self.sharing.pinned}
         yield
@@ -135,7 +140,7 @@ class Environment:
         for name, clauses in self.sharing.arrays.items():
             if "lastprivate" in clauses:
                 copy = library.fill if name in self.sharing.pinned else library.copy_into
-                self._call(copy, self.originals[name], self.t.look_up(name))
+                self._call(copy, *map(_as_array, (self.originals[name], self.t.look_up(name))))
 
     def _partial_results(self, original: Value, reducer: Reducer, item: ast.expr) -> Value:
         """Return a private array. Outside a reduced section it has the original's elements."""
@@ -154,6 +159,12 @@ class Environment:
             if isinstance(found, Place):
                 return Array.dense(fixed(t, found.address), (1,)).value
             return found
+
+    def _like(self, function: object, original: Value) -> Value:
+        """Make a new array from another, or a new record from another."""
+        new = self._call(function, _as_array(original))
+        is_record = original.kind is Kind.RECORD
+        return compound(Kind.RECORD, [Array.of(new).pointer]) if is_record else new
 
     def _call(self, function: object, *arguments: Value) -> Value:
         return fixed(self.t, call(self.t, static(function), list(arguments), {}))

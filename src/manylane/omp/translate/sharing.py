@@ -43,7 +43,7 @@ def decide_sharing(
     counters = assigned_names([loop.target for loop in loops])
     body = loops[-1].body if loops else node.body
     flow = Flow(defined=set(counters), through=partial(_through_functions, t)).run(body)
-    sharing, listed = _explicit(t, directive, assigned, flow.exposed)
+    sharing, listed = _explicit(t, node, directive, assigned, flow.exposed)
     sharing.bound = set(bound)
     is_task = not leaves.isdisjoint(("task", "taskloop"))
     default = getattr(directive.find("default"), "kind", "")
@@ -139,9 +139,10 @@ def rebound(node: ast.With) -> set[str]:
 
 
 def _explicit(
-    t: HostTranslator, directive: Directive, assigned: set[str], exposed: set[str]
+    t: HostTranslator, node: ast.With, directive: Directive, assigned: set[str], exposed: set[str]
 ) -> tuple[Sharing, set[str]]:
     sharing, arrays, listed = Sharing(), _arrays(t), set()
+    arrays |= _private_records(t, node, directive)
     for clause in _EXCLUSIVE:
         for name in sorted(t.source.local_names.intersection(directive.names(clause))):
             listed.add(name)
@@ -151,6 +152,17 @@ def _explicit(
             else:
                 getattr(sharing, "lastprivate" if clause == "linear" else clause).add(name)
     return sharing, listed
+
+
+def _private_records(t: HostTranslator, node: ast.With, directive: Directive) -> set[str]:
+    """Return the records whose fields a construct needs copies of, as of an array's elements."""
+    records = {name for name, value in t.scope.variables.items() if value.kind is Kind.RECORD}
+    records.intersection_update(directive.names("private", "firstprivate", "lastprivate"))
+    if t.unit.leagues or {"simd", "target", "teams"} & set(directive.leaves):
+        # Copies would keep the loop scalar, or on the host.
+        parts = (n for n in ast.walk(node) if isinstance(n, ast.Subscript | ast.Attribute))
+        records &= {root_of(each) for each in parts if isinstance(each.ctx, ast.Store)}
+    return records
 
 
 def _plainly_read(statements: list[ast.stmt]) -> set[str]:
