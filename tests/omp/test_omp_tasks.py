@@ -210,3 +210,24 @@ def test_a_task_keeps_a_private_array_and_the_copy_of_a_record():
 
     run(out := np.zeros((20, 2)), np.arange(20).view([("x", "i8")]))
     assert out.T.tolist() == [list(range(20))] * 2
+
+
+def test_an_inner_function_may_call_itself():
+    @jit
+    def run(a, scale):
+        def total(low, high, cutoff=4):
+            if high - low <= cutoff:
+                return scale * a[low:high].sum()
+            middle = (low + high) // 2
+            with omp("task shared(left)"):
+                left = total(low, middle)
+            right = total(middle, high, cutoff)
+            omp("taskwait")
+            return left + right
+
+        with omp("parallel"), omp("single"):
+            first = total(0, len(a))
+        scale += 1
+        return first, total(0, 10)
+
+    assert run(np.arange(100), 2) == (9900, 135)

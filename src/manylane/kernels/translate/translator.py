@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
 from manylane.kernels.errors import KernelError, RefusalError, spelling_hint
-from manylane.kernels.translate.source import assigned_names
+from manylane.kernels.translate.source import Source, assigned_names
 from manylane.kernels.translate.types import Kind, Pointer, Type, leaf_types
 from manylane.kernels.translate.unit import Definition, Unit
 from manylane.kernels.translate.values import Value, compound, static
@@ -79,12 +79,20 @@ class _UnboundRefusalError(RefusalError):
     located = UnboundError
 
 
+class RecursionRefusalError(RefusalError):
+    """The refusal of a function that calls itself."""
+
+    source: Source
+
+
 def recursion(definition: Definition) -> RefusalError:
     """Refuse a function that calls itself."""
-    return RefusalError(
+    refusal = RecursionRefusalError(
         f"{definition.source.name} is recursive, and kernels have no call stack",
         "use a loop, with an ml.private_array as the stack if you need one",
     )
+    refusal.source = definition.source
+    return refusal
 
 
 def _points_into(value: Value, origins: list[str]) -> bool:

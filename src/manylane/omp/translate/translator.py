@@ -13,15 +13,22 @@ from manylane.kernels.translate.assignments import store
 from manylane.kernels.translate.generators import iterable
 from manylane.kernels.translate.memory import Array, load, locate
 from manylane.kernels.translate.reports import LOG
-from manylane.kernels.translate.translator import BUILTINS, METHODS, Translator, UnboundError
+from manylane.kernels.translate.translator import (
+    BUILTINS,
+    METHODS,
+    RecursionRefusalError,
+    Translator,
+    UnboundError,
+)
 from manylane.kernels.translate.types import (
+    Kind,
     Pointer,
     Type,
     scalar,
     without_ranges,
 )
 from manylane.kernels.translate.unit import Definition
-from manylane.kernels.translate.values import Value, convert, static
+from manylane.kernels.translate.values import Value, compound, convert, static
 from manylane.kernels.translate.writer import Block, Line
 from manylane.omp.directives import Directive
 from manylane.omp.threadprivate import THREADPRIVATE, ThreadPrivate
@@ -101,6 +108,8 @@ class HostTranslator(Translator):
 
     def look_up(self, name: str) -> Value:
         if (variable := self.globals.get(name)) is None:
+            if itself := self._itself(name):
+                return itself
             try:
                 return super().look_up(name)
             except RefusalError as refusal:
@@ -112,6 +121,19 @@ class HostTranslator(Translator):
             return self.own_elements(name)
         number = load(locate(self, self.own_elements(name), static(0)))
         return self.hold(convert(number, scalar(variable.initial.dtype, variable.is_weak)))
+
+    def _itself(self, name: str) -> Value | None:
+        """Return this inner function, if it has captured itself by this name."""
+        source, variables = self.source, self.scope.variables
+        refusal = getattr(variables.get(name), "constant", None)
+        if not isinstance(refusal, RecursionRefusalError) or refusal.source is not source:
+            return None
+        if not all(isinstance(each, ast.Constant) for each in source.defaults.values()):
+            hint = "pass the value in each call"
+            raise RefusalError(f"the defaults of the recursive {name} must be literals", hint)
+        captured = {each: self.evaluate(node) for each, node in source.defaults.items()}
+        captured |= {each: variables[each] for each in source.free_names if each in variables}
+        return compound(Kind.FUNCTION, captured.values(), (self.definition, tuple(captured)))
 
     def _assign_global(self, name: str, value: Value) -> None:
         variable = self.globals[name]
