@@ -54,7 +54,7 @@ BAD = [
     (f'with omp("for"):\n    n = 1{LOOP}', "n = 1", "one for loop, and nothing else"),
     (f'with omp("for collapse(2)"):{LOOP}', "a[i] = i", "2 perfectly nested"),
     (
-        'with omp("for collapse(2)"):\n    for i in range(n):\n        for j in range(i): pass',
+        'with omp("for collapse(2) linear(n)"):\n  for i in range(n):\n    for j in range(i): pass',
         "i",
         "cannot depend on 'i'",
     ),

@@ -390,3 +390,26 @@ def test_a_sink_between_the_steps_of_a_loop_is_ignored():
         return a
 
     assert run(np.zeros(8)).tolist() == [1, 0, 2, 0, 3, 0, 4, 0]
+
+
+def test_a_triangle_can_be_collapsed(is_offloaded):
+    @jit
+    def run(a):
+        total = 0
+        with omp("parallel for simd collapse(3) reduction(+: total)"):
+            for k in range(2):
+                for i in range(len(a)):
+                    for j in range(i + 1, len(a)):
+                        total += k + j - i
+        with omp("target teams distribute parallel for collapse(2)"):
+            for i in range(len(a)):
+                for j in range(i):
+                    if j == 2:
+                        continue
+                    a[i, j] += 1
+        return total
+
+    a = np.zeros((9, 9))
+    assert run(a) == 2 * 120 + 36
+    np.testing.assert_equal(a, np.tri(9, k=-1) * (np.arange(9) != 2))
+    assert "collapses 2 of 3 loops" in run.report()

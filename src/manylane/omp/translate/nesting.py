@@ -4,8 +4,9 @@ import ast
 from collections.abc import Sequence
 
 from manylane.kernels.errors import KernelError
-from manylane.kernels.translate.source import FunctionNode, Source
+from manylane.kernels.translate.source import FunctionNode, Source, assigned_names
 from manylane.omp.directives import Directive
+from manylane.omp.translate.facts import Sharing
 
 LOOPS = ("for", "simd", "taskloop", "distribute")
 CANCELLED = ("parallel", "for", "sections", "taskgroup")
@@ -106,14 +107,32 @@ def loops_of(source: Source, node: ast.With, directive: Directive, count: int) -
             raise KernelError(source.span(extra), problem, "move other code out, or into the loop")
         if body[0].orelse:
             raise KernelError(source.span(body[0]), "this loop cannot have else", "put that after")
-        counters = {
-            n.id for each in loops for n in ast.walk(each.target) if isinstance(n, ast.Name)
-        }
-        for each in ast.walk(body[0].iter):
-            if isinstance(each, ast.Name) and each.id in counters:
-                problem = f"the range of a collapsed loop cannot depend on '{each.id}'"
-                raise KernelError(source.span(each), problem, "collapse fewer loops")
         loops.append(body[0])
+    return loops
+
+
+def rectangular(
+    source: Source, loops: list[ast.For], directive: Directive, sharing: Sharing
+) -> list[ast.For]:
+    """Return the loops of a nest before the first whose range depends on another's variable.
+
+    The rest run within their iterations, which serves unless something counts the whole nest's.
+    """
+    for depth, loop in enumerate(loops):
+        counters = assigned_names(each.target for each in loops[:depth])
+        for each in ast.walk(loop.iter):
+            if isinstance(each, ast.Name) and each.id in counters:
+                clauses = directive.each("ordered", "linear", "safelen", "lastprivate")
+                needs = [
+                    *(n.name for n in clauses),
+                    *map("lastprivate({})".format, sorted(sharing.lastprivate)),
+                ]
+                if not needs:
+                    return loops[:depth]
+                problem = (
+                    f"with {needs[0]}, the range of a collapsed loop cannot depend on '{each.id}'"
+                )
+                raise KernelError(source.span(each), problem, "collapse fewer loops")
     return loops
 
 

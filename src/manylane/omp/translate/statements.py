@@ -34,6 +34,7 @@ from manylane.omp.translate.nesting import (
     check_nesting,
     is_empty_statement,
     loops_of,
+    rectangular,
 )
 from manylane.omp.translate.promises import Promises, check_promises
 from manylane.omp.translate.sharing import decide_sharing
@@ -155,6 +156,7 @@ def construct(
         counts = [0]
         check_branches(t.source, node.body, directive.name, is_loop=False)
     sharing = decide_sharing(t, node, directive, loops[: counts[0]])
+    loops = rectangular(t.source, loops, directive, sharing)
     found = t.unit.directives[node] = Construct(directive, node, sharing, loops[: counts[0]])
     promises = check_promises(t, found) if "simd" in directive.leaves else Promises()
     for statement in node.body if "sections" in directive.leaves else ():
@@ -181,6 +183,10 @@ def construct(
         f"reduction: {', '.join(map(ast.unparse, each.items))} ({each.kind})"
         for each in directive.each("reduction")
     )
+    if len(loops) < counts[0]:
+        notes.append(
+            f"collapses {len(loops)} of {counts[0]} loops, because the next one's range varies"
+        )
     notes += [*promises.notes, *sharing.notes(), *advise(t.source, found)]
     t.unit.notes[directive.at] = Notes(directive.name, notes)
 
