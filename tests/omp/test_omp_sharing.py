@@ -214,3 +214,26 @@ def test_a_private_record_has_its_own_fields(is_offloaded):
     assert run(points := np.zeros(6, POINT)) == (0, 0)
     assert points["x"].tolist() == [0.5, -8, 0.5, 2.5, 4.5, 6.5]
     assert "cannot allocate" not in run.report()
+
+
+def test_the_clauses_of_a_computed_directive_count_for_those_around_it():
+    schedule, reads_last = "dynamic", "parallel for firstprivate(last)"
+
+    @jit
+    def run(a):
+        with omp("parallel"):
+            with omp("single"):
+                chunk = 3  # noqa: F841
+            depth = 1
+            with omp(f"for schedule(static, chunk) collapse({depth})"):
+                for i in range(len(a)):
+                    a[i] = omp_get_thread_num()
+            with omp(f"for schedule({schedule}) lastprivate(last)"):
+                for i in range(len(a)):
+                    last = i
+        with omp(reads_last):
+            for i in range(1):
+                a[i] = last
+        return a
+
+    assert run(np.zeros(9)).tolist() == [8, 0, 0, 1, 1, 1, 2, 2, 2]

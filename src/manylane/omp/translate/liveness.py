@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from manylane.kernels.errors import KernelError, Span
 from manylane.kernels.translate.source import FunctionNode, Source, assigned_names
@@ -24,15 +25,34 @@ _BINDINGS = (ast.FunctionDef, ast.Assign, ast.AnnAssign)
 _NOWHERE = Span("", "", 1, 0, 1, "")
 
 
-@functools.lru_cache(maxsize=4096)
+COMPUTED_TEXTS: WeakKeyDictionary[ast.AST, str] = WeakKeyDictionary()
+"""The texts that expressions such as f-strings give to directives, in the latest translation."""
+
+
+def call_of(statement: ast.AST) -> ast.Call | None:
+    """Return the call in a statement that has the form of a directive."""
+    match statement:
+        case ast.With([ast.withitem(ast.Call(args=[_]) as call)]) | ast.Expr(
+            ast.Call(args=[_]) as call
+        ):
+            return call
+    return None
+
+
 def literal_directive(statement: ast.AST) -> Directive | None:
-    """Return the directive of a statement, if it is written out and is well formed."""
-    items = statement.items if isinstance(statement, ast.With) else []
-    call = items[0].context_expr if items else None
-    match statement.value if isinstance(statement, ast.Expr) else call:
-        case ast.Call(args=[ast.Constant(str(text))]):
-            with contextlib.suppress(KernelError):
-                return parse_directive(text, lambda *_: _NOWHERE)
+    """Return the directive of a statement, if its text is known and is well formed."""
+    if (call := call_of(statement)) is None:
+        return None
+    text = (
+        call.args[0].value if isinstance(call.args[0], ast.Constant) else COMPUTED_TEXTS.get(call)
+    )
+    return _parsed(text) if isinstance(text, str) else None
+
+
+@functools.lru_cache(maxsize=4096)
+def _parsed(text: str) -> Directive | None:
+    with contextlib.suppress(KernelError):
+        return parse_directive(text, lambda *_: _NOWHERE)
     return None
 
 

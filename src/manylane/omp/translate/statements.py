@@ -38,6 +38,7 @@ from manylane.omp.translate.nesting import (
 )
 from manylane.omp.translate.promises import Promises, check_promises
 from manylane.omp.translate.sharing import decide_sharing
+from manylane.omp.translate.texts import text_of, work_out_directives
 from manylane.omp.translate.translator import HostTranslator
 from manylane.omp.translate.unit import Notes
 
@@ -68,10 +69,7 @@ def _bare_directive(t: Translator, text: Value, /) -> Value:
 
 def read_directive(t: Translator, node: ast.expr, value: Value) -> Directive:
     """Parse the directive that an expression, which must be a constant, holds."""
-    text = value.constant
-    if value.kind is Kind.TEXT and all(item.is_static for item in value.items):
-        text = value.detail.format(*(item.constant for item in value.items))
-    if not isinstance(text, str):
+    if (text := text_of(value)) is None:
         with t.at(node):
             hint = 'name variables in its clauses instead, as in "parallel num_threads(n)"'
             raise RefusalError("a directive must be a constant string", hint)
@@ -114,6 +112,7 @@ def without_loop(directive: Directive, outer: list[str]) -> Directive:
 def translate_directive(t: HostTranslator, node: ast.With, directive: Directive) -> None:
     """Translate a directive and its block, for the host."""
     outer = [frame.directive for frame in t.frames if frame.directive]
+    work_out_directives(t)
     directive = without_loop(directive, [leaf for each in outer for leaf in each.leaves])
     check_nesting(directive, outer)
     key = node if node.body else node.items[0].context_expr
