@@ -237,3 +237,15 @@ def test_the_clauses_of_a_computed_directive_count_for_those_around_it():
         return a
 
     assert run(np.zeros(9)).tolist() == [8, 0, 0, 1, 1, 1, 2, 2, 2]
+
+
+def test_default_none_passes_over_the_variables_of_inner_scopes():
+    @jit
+    def run(a, x, y, scratch):
+        with omp("parallel default(none) shared(a)"), omp("for private(scratch)"):
+            for i in range(len(a)):
+                scratch = sum(x for x in range(i))
+                a[i] = max(scratch, 1, key=lambda y: -y)
+        return a
+
+    assert run(np.zeros(4), 0, 0, 0).tolist() == [0, 0, 1, 1]

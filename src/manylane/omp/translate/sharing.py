@@ -1,7 +1,7 @@
 """Decides which of a construct's variables are shared, and which private in what way."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from manylane.kernels.errors import KernelError, spelling_hint
@@ -261,14 +261,29 @@ def _is_private_in_team(t: HostTranslator, name: str) -> bool:
 def _check_listed(t: HostTranslator, node: ast.With, known: set[str]) -> None:
     nodes = [each for statement in node.body for each in ast.walk(statement)]
     known = known | assigned_names(each.target for each in nodes if isinstance(each, ast.For))
-    for name in sorted(
-        (each for each in nodes if isinstance(each, ast.Name)),
-        key=lambda each: (each.lineno, each.col_offset),
-    ):
+    uses = (name for statement in node.body for name in _outer_names(statement, known))
+    for name in sorted(uses, key=lambda each: (each.lineno, each.col_offset)):
         value = t.scope.variables.get(name.id)
-        if value and value.kind is not Kind.FUNCTION and name.id not in known:
+        if value and value.kind is not Kind.FUNCTION:
             raise KernelError(
                 t.source.span(name),
                 f"'{name.id}' is in no data-sharing clause, as default(none) requires",
                 f"add shared({name.id}), or private({name.id})",
             )
+
+
+def _outer_names(node: ast.AST, hidden: set[str]) -> Iterator[ast.Name]:
+    """Yield the uses of variables, but for those of an inner scope or a private clause."""
+    match node:
+        case ast.Name(name) if name not in hidden:
+            yield node
+        case ast.GeneratorExp(_, clauses) | ast.ListComp(_, clauses):
+            yield from _outer_names(clauses[0].iter, hidden)
+            hidden = hidden | assigned_names(each.target for each in clauses)
+        case ast.Lambda(arguments) | ast.FunctionDef(_, arguments):
+            hidden = hidden | {n.arg for n in ast.walk(arguments) if isinstance(n, ast.arg)}
+            hidden |= assigned_names(ast.iter_child_nodes(node))
+        case ast.With() if directive := literal_directive(node):
+            hidden = hidden.union(directive.names("private"))
+    for child in ast.iter_child_nodes(node):
+        yield from _outer_names(child, hidden)
