@@ -306,3 +306,67 @@ def test_code_that_cannot_raise_may_still_have_steps():
 
     run(a := np.zeros((3, 3)), 2)
     assert a.tolist() == [[0, 0, 0], [1, 0, 1], [2, 0, 1]]
+
+
+def clear(a):
+    with omp("for"):
+        for i in range(len(a)):
+            a[i] = 0
+
+
+def clear_through_another(a):
+    clear(a)
+
+
+def add_up(a):
+    total = 0.0
+    with omp("for reduction(+: total)"):
+        for each in a:
+            total += each
+    return total
+
+
+def count(a):
+    with omp("critical"):
+        a[0] += 1
+
+
+def wait(a):
+    omp("barrier")
+
+
+@pytest.mark.parametrize(
+    ("callee", "around", "message"),
+    [
+        (clear, "single", "'for' cannot be directly inside 'single'"),
+        (clear_through_another, "task", "'for' cannot be directly inside 'task'"),
+        (wait, "master", "'barrier' cannot be directly inside 'master'"),
+        (count, "critical", "waits for the critical section around it"),
+        (add_up, "taskgroup", "each thread has its own 'total' to reduce into"),
+    ],
+)
+def test_nesting_is_checked_across_calls(callee, around, message):
+    @jit
+    def run(a):
+        callee(a)
+        with omp("parallel"), omp(around):
+            callee(a)
+
+    with pytest.raises(KernelError, match=message) as caught:
+        run(np.ones(9))
+    assert "called from run" in str(caught.value)
+
+
+def test_a_called_function_may_keep_its_directives_out_of_a_team():
+    def total(a, is_alone):
+        if is_alone:
+            return a.sum()
+        return add_up(a)
+
+    @jit
+    def run(a, is_alone):
+        with omp("parallel"), omp("single"):
+            inside = total(a, is_alone)
+        return inside, add_up(a)
+
+    assert run(np.ones(9), True) == (9, 9)

@@ -3,6 +3,7 @@
 import ast
 from dataclasses import dataclass, field
 
+from manylane.kernels.errors import Span
 from manylane.omp.directives import Directive, variable_of
 
 
@@ -50,3 +51,13 @@ class Construct:
             (variable_of(n), c.kind) for c in self.directive.each("reduction") for n in c.items
         )
         return {name: kind for name, kind in pairs if name not in self.sharing.arrays}
+
+
+@dataclass(frozen=True)
+class Orphan:
+    """A directive that binds to the team of a caller, with the constructs around it so far."""
+
+    directive: Directive
+    around: tuple[Directive, ...]
+    reduced: tuple[str, Span] | None
+    """A variable of the called function that it reduces."""

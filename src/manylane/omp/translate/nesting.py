@@ -25,18 +25,13 @@ _NOT_INSIDE = {
 def check_nesting(directive: Directive, outer: Sequence[Directive]) -> None:
     """Check a directive against those around it in the same function, outermost first."""
     leaves = [leaf for each in outer for leaf in each.leaves]
-    starts = [at for at, leaf in enumerate(leaves) if leaf in ("parallel", "target")]
-    close, leaf = leaves[max(starts, default=0) :], directive.leaves[0]
-    innermost = leaves[-1] if leaves else ""
+    leaf, innermost = directive.leaves[0], leaves[-1] if leaves else ""
     is_simd_safe = (
         leaf in ("simd", "atomic") or directive.find("simd") or leaf.startswith("declare")
     )
     if "simd" in leaves and not is_simd_safe:
         directive.refuse(f"'{leaf}' cannot be inside 'simd'", "move it out of the loop")
-    for enclosing in reversed(close):
-        if enclosing in _NOT_INSIDE.get(leaf, ()):
-            hint = "not all of the team's threads come here: move it out, or add 'parallel'"
-            directive.refuse(f"'{leaf}' cannot be directly inside '{enclosing}'", hint)
+    check_binding(directive, outer)
     if leaf == "section" and innermost != "sections":
         directive.refuse("'section' must be directly inside 'sections'", "add that around it")
     if leaf == "distribute" and innermost != "teams":
@@ -45,12 +40,22 @@ def check_nesting(directive: Directive, outer: Sequence[Directive]) -> None:
         directive.refuse(f"'teams' cannot be inside '{innermost}'", "use 'target teams'")
     if leaf.startswith("target") and "target" in leaves:
         directive.refuse(f"'{leaf}' cannot be inside 'target'", "move it before the region")
-    if leaf == "critical" and any(_lock(each) == _lock(directive) for each in outer):
-        directive.refuse("this waits for the critical section around it", "give it another name")
     if leaf == "ordered" and not directive.find("simd") and leaves:
         _check_ordered(directive, outer)
     if leaf in ("cancel", "cancellation point"):
         _check_cancel(directive, innermost, outer)
+
+
+def check_binding(directive: Directive, outer: Sequence[Directive]) -> None:
+    """Refuse a directive that would wait for threads which never come, or for its own."""
+    leaves, leaf = [leaf for each in outer for leaf in each.leaves], directive.leaves[0]
+    starts = [at for at, each in enumerate(leaves) if each in ("parallel", "target")]
+    for enclosing in reversed(leaves[max(starts, default=0) :]):
+        if enclosing in _NOT_INSIDE.get(leaf, ()):
+            hint = "not all of the team's threads come here: move it out, or add 'parallel'"
+            directive.refuse(f"'{leaf}' cannot be directly inside '{enclosing}'", hint)
+    if leaf == "critical" and any(_lock(each) == _lock(directive) for each in outer):
+        directive.refuse("this waits for the critical section around it", "give it another name")
 
 
 def _lock(directive: Directive) -> str | None:

@@ -18,7 +18,9 @@ from manylane.kernels.translate.types import (
 )
 from manylane.kernels.translate.unit import Definition
 from manylane.kernels.translate.values import NONE, Value, convert
+from manylane.omp.translate.facts import Orphan
 from manylane.omp.translate.frames import cover, steady
+from manylane.omp.translate.orphans import adopt
 from manylane.omp.translate.translator import HostTranslator, UnknownResultError
 from manylane.omp.translate.unit import HEAP, TEAM, HostUnit
 
@@ -38,6 +40,7 @@ class Routine:
     has_tasks: bool = False
     has_queries: bool = False
     text: str = field(default="", compare=False)
+    orphans: tuple[Orphan, ...] = field(default=(), compare=False)
 
 
 @dataclass
@@ -62,6 +65,7 @@ def call_routine(t: HostTranslator, definition: Definition, arguments: dict[str,
     """Call a Python function."""
     types = {name: value.type for name, value in arguments.items()}
     routine = define_routine(t.unit, definition, types, t.is_checked)
+    adopt(t, t.node, routine.orphans)
     if not routine.has_effects and not list(leaf_types(routine.result)):
         return t.fresh(routine.result)
     converted = (convert(arguments[name], type_) for name, type_ in routine.parameters.items())
@@ -197,7 +201,8 @@ def _translate(unit: HostUnit, activation: _Activation) -> Routine:
     text, ambients = render_function(t, f"static {attributes}{head}", inputs | outputs)
     has_effects = unit.effects > effects or activation.is_recursive or bool(heap.uses)
     facts = has_effects, bool(t.departures), t.has_tasks, unit.queries > queries
-    return Routine(routine.name, routine.parameters, result, ambients, *facts, text)
+    orphans = tuple(t.orphans.values())
+    return Routine(routine.name, routine.parameters, result, ambients, *facts, text, orphans)
 
 
 def _finish(t: HostTranslator, activation: _Activation) -> tuple[Type, dict[str, str]]:

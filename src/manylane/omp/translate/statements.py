@@ -36,6 +36,7 @@ from manylane.omp.translate.nesting import (
     loops_of,
     rectangular,
 )
+from manylane.omp.translate.orphans import note_directive
 from manylane.omp.translate.promises import Promises, check_promises
 from manylane.omp.translate.sharing import decide_sharing
 from manylane.omp.translate.texts import text_of, work_out_directives
@@ -115,6 +116,7 @@ def translate_directive(t: HostTranslator, node: ast.With, directive: Directive)
     work_out_directives(t)
     directive = without_loop(directive, [leaf for each in outer for leaf in each.leaves])
     check_nesting(directive, outer)
+    note_directive(t, node, directive)
     key = node if node.body else node.items[0].context_expr
     t.unit.directives[key] = Construct(directive, node, Sharing(), [])
     departures, name = t.departures, directive.name

@@ -7,7 +7,7 @@ from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
-from manylane.kernels.errors import RefusalError
+from manylane.kernels.errors import RefusalError, Span
 from manylane.kernels.translate import c
 from manylane.kernels.translate.assignments import store
 from manylane.kernels.translate.generators import iterable
@@ -32,6 +32,7 @@ from manylane.kernels.translate.values import Value, compound, convert, static
 from manylane.kernels.translate.writer import Block, Line
 from manylane.omp.directives import Directive
 from manylane.omp.threadprivate import THREADPRIVATE, ThreadPrivate
+from manylane.omp.translate.facts import Orphan
 from manylane.omp.translate.frames import Frame, Heap, cover, pointers_in, pointers_to_stack
 from manylane.omp.translate.signs import versions_by_sign
 from manylane.omp.translate.unit import TEAM, HostUnit
@@ -72,6 +73,7 @@ class HostTranslator(Translator):
         self.departures = 0
         """How many early exits have been written."""
         self.has_tasks = False
+        self.orphans: dict[Span, Orphan] = {}
         self.globals = _threadprivate_globals(definition)
         self.threadprivate = set(self.globals)
         self.reductions: dict[str, Directive] = dict(getattr(definition.parent, "reductions", {}))
