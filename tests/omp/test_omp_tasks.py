@@ -1,5 +1,7 @@
 """Tasks, their dependences, and recursion."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -231,3 +233,23 @@ def test_an_inner_function_may_call_itself():
         return first, total(0, 10)
 
     assert run(np.arange(100), 2) == (9900, 135)
+
+
+def test_tasks_may_depend_on_the_arrays_of_objects_and_tuples():
+    @jit
+    def run(grid, points):
+        pair = grid.u, grid.v  # noqa: F841
+        with omp("parallel"), omp("single"):
+            for step in range(40):
+                with omp("task depend(inout: grid.u)"):
+                    grid.u[0] = (3 * grid.u[0] + step) % 101
+                with omp("task depend(in: pair[0]) depend(inout: grid.v[1], points[0].x)"):
+                    grid.v[1] = (5 * grid.v[1] + grid.u[0]) % 103
+                    points[0].x += 1
+        return grid.u[0], grid.v[1]
+
+    u = v = 0
+    for step in range(40):
+        u = (3 * u + step) % 101
+        v = (5 * v + u) % 103
+    assert run(SimpleNamespace(u=np.zeros(2), v=np.zeros(2)), np.zeros(1, [("x", int)])) == (u, v)

@@ -241,10 +241,11 @@ class _Parser:
                 self.refuse(start, start + len(rest), f"{name} does not take `{rest}`", "remove it")
             return Clause(name, at, (), kind, modifiers)
         items = self._expressions(start, end, None if is_list else 1)
-        variable = root_of if name in ("map", "to", "from") else variable_of
+        variable = root_of if name in ("map", "to", "from", "depend") else variable_of
         for item in items if is_list and kind != "sink" else ():
             if not (isinstance(item, ast.Name) if name in _NAME_LISTS else variable(item)):
-                raise KernelError(at, f"`{ast.unparse(item)}` is not a variable", "list names")
+                hint = "assign it to a variable, and list that"
+                raise KernelError(at, f"`{ast.unparse(item)}` is not a variable", hint)
         return Clause(name, at, items, kind, modifiers, step)
 
     def _kind(

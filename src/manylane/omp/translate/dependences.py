@@ -2,6 +2,7 @@
 
 import ast
 
+from manylane.kernels.errors import RefusalError
 from manylane.kernels.translate.assignments import place_of
 from manylane.kernels.translate.memory import Place
 from manylane.kernels.translate.types import Kind
@@ -29,11 +30,24 @@ def dependences_of(t: HostTranslator, directive: Directive) -> list[Dependence]:
     return found
 
 
+def _find(t: HostTranslator, item: ast.expr) -> Place | Value:
+    if not isinstance(item, ast.Subscript | ast.Attribute):
+        return t.evaluate(item)
+    with t.inside([], t.scope.copy()):
+        container = t.evaluate(item.value)
+    if container.kind in (Kind.ARRAY, Kind.RECORD):
+        return place_of(t, item)
+    if (member := t.evaluate(item)).kind not in (Kind.ARRAY, Kind.RECORD):
+        problem = f"tasks cannot change `{ast.unparse(item)}`, so it cannot order them"
+        raise RefusalError(problem, "list a variable, an array or an element")
+    return member
+
+
 def _address(t: HostTranslator, item: ast.expr) -> str | None:
     if isinstance(item, ast.Name) and t.owner(item.id) and item.id not in t.scope.variables:
         return None  # Its type, and so its place, is known in the next translation.
     with t.at(item):
-        found: Place | Value = t.evaluate(item) if isinstance(item, ast.Name) else place_of(t, item)
+        found = _find(t, item)
     if isinstance(found, Place):
         return found.address.code
     if found.kind in (Kind.ARRAY, Kind.RECORD):

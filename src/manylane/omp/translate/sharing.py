@@ -225,7 +225,9 @@ def _check_clauses(
             name, at = root_of(item), t.source.span(item)
             if name not in t.source.local_names and name not in t.globals:
                 if clause.name not in ("shared", "map", "aligned", "firstprivate"):
-                    hint = spelling_hint(name, t.source.local_names, "globals are constants here")
+                    hint = spelling_hint(
+                        name, t.source.local_names, "assign it to a local one, and list that"
+                    )
                     raise KernelError(at, f"'{name}' is not a variable of this function", hint)
                 t.evaluate(ast.copy_location(ast.Name(name, ast.Load()), item))
             elif clause.name in ("firstprivate", "reduction", "linear", "copyin"):
