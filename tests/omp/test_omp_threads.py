@@ -413,3 +413,20 @@ def test_a_triangle_can_be_collapsed(is_offloaded):
     assert run(a) == 2 * 120 + 36
     np.testing.assert_equal(a, np.tri(9, k=-1) * (np.arange(9) != 2))
     assert "collapses 2 of 3 loops" in run.report()
+
+
+def test_atomic_capture_may_be_one_assignment_of_a_pair(is_offloaded):
+    @jit
+    def run(n):
+        state, taken = np.zeros(2, np.int64), np.zeros((2, n + 1), np.int64)
+        with omp("target teams distribute parallel for"):
+            for i in range(n):
+                with omp("atomic capture"):
+                    ticket, state[0] = state[0], state[0] + 1
+                with omp("atomic capture"):
+                    state[1], previous = i + 1, state[1]
+                taken[0, ticket] = taken[1, previous] = 1
+        taken[0, state[0]] = taken[1, state[1]] = 1
+        return taken
+
+    assert run(500).all()

@@ -66,6 +66,9 @@ def read_atomic(t: Translator, node: ast.With, directive: Directive) -> Atomic:
             found = _update(t, statement)
         case "capture", [first, second]:
             found = _capture(t, first, second, False) or _capture(t, second, first, True)
+        case "capture", [ast.Assign([ast.Tuple([_, _] as targets)], ast.Tuple([_, _] as values))]:
+            first, second = (ast.Assign([n], v) for n, v in zip(targets, values, strict=True))
+            found = _capture(t, first, second, False) or _capture(t, second, first, False)
     if found is None or not isinstance(found.target, ast.Name | ast.Subscript | ast.Attribute):
         problem = f"this is not an atomic {form}"
         raise KernelError(t.source.span(node.body[0]), problem, f"write {_FORMS[form]}")
