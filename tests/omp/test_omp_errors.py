@@ -22,6 +22,7 @@ LOOP = "\n    for i in range(n): a[i] = i"
 # The body of f(a, n), what the carets point at, and parts of the message.
 BAD = [
     (f'with omp("parallel for shedule(static)"):{LOOP}', "shedule", "did you mean 'schedule'"),
+    ("def g(k): return sum(g(j) for j in range(k))\ng(n)", "g", "call itself only directly"),
     ('with omp("paralel"): pass', "paralel", "did you mean 'parallel'"),
     ('with omp("parallel fr"): pass', "fr", "did you mean 'for'"),
     (f'with omp("for schedule(dinamic, 4)"):{LOOP}', "dinamic", "did you mean 'dynamic'"),

@@ -128,8 +128,11 @@ class HostTranslator(Translator):
         """Return this inner function, if it has captured itself by this name."""
         source, variables = self.source, self.scope.variables
         refusal = getattr(variables.get(name), "constant", None)
-        if not isinstance(refusal, RecursionRefusalError) or refusal.source is not source:
+        if not isinstance(refusal, RecursionRefusalError):
             return None
+        if refusal.source is not source:
+            problem = f"the inner function {name} can call itself only directly"
+            raise RefusalError(problem, "define it outside the compiled function")
         if not all(isinstance(each, ast.Constant) for each in source.defaults.values()):
             hint = "pass the value in each call"
             raise RefusalError(f"the defaults of the recursive {name} must be literals", hint)
