@@ -1,5 +1,6 @@
 """Tasks, their dependences, and recursion."""
 
+import contextlib
 from types import SimpleNamespace
 
 import numpy as np
@@ -253,3 +254,32 @@ def test_tasks_may_depend_on_the_arrays_of_objects_and_tuples():
         u = (3 * u + step) % 101
         v = (5 * v + u) % 103
     assert run(SimpleNamespace(u=np.zeros(2), v=np.zeros(2)), np.zeros(1, [("x", int)])) == (u, v)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_variable_lasts_as_long_as_the_tasks_that_share_it(fails):
+    def lend_and_wait(out, fails):
+        value = out[1] + 77
+        with omp("task shared(value)"):
+            pause(0.05)
+            out[0], value = value, 0
+        if fails:
+            raise ValueError("before the wait")
+        omp("taskwait")
+
+    def lend(out, fails):
+        value = out[1] + 77
+        with omp("task shared(value)"):
+            pause(0.05)
+            out[0], value = value, 0
+
+    @jit
+    def run(out, fails, function):
+        with omp("parallel"), omp("single"):
+            function(out, fails)
+            out[2] = out[0]
+
+    out = np.zeros(3)
+    with pytest.raises(ValueError, match="before") if fails else contextlib.nullcontext():
+        run(out, fails, lend_and_wait if fails else lend)
+    assert out.tolist() == [77, 0, 0 if fails else 77]

@@ -75,13 +75,14 @@ class Construction:
         t, sharing = self.t, self.sharing
         is_last = leaf == self.last_leaf
         copies = self.environment.copy_arrays() if kind == "task" else None
-        earlier = set(t.declarations)
+        earlier, departures = set(t.declarations), t.departures
         with marked(t, kind) as marker:
             self.last_owner = marker.number if is_last else self.last_owner
             with structured(t), contextlib.ExitStack() as stack:
                 if leaf == self.array_leaf:
                     stack.enter_context(self.environment.private_arrays(copies))
                 yield marker
+            t.await_borrowers(self.frame, t.departures > departures)
             first = sharing.firstprivate - (set() if is_last else sharing.lastprivate)
             last = sharing.lastprivate if is_last else set()
             arrays = sharing.arrays if leaf == self.array_leaf else ()

@@ -39,6 +39,8 @@ class Frame:
     ranges: list[tuple[str, Value]] = field(default_factory=list)
     """The loops whose iterations may wait for each other."""
     is_cancelled: bool = False
+    lends: bool = False
+    """Whether a task shares one of its own variables, and so must end before it does."""
 
     @property
     def leaves(self) -> tuple[str, ...]:

@@ -191,6 +191,7 @@ def _translate(unit: HostUnit, activation: _Activation) -> Routine:
                 raise RefusalError("this recursion never ends", "return a value on some path")
             result, outputs = _finish(t, activation)
         if t.departures:
+            t.await_borrowers(t.frames[0], may_have_failed=True)
             _release(t, NONE)
             is_void = isinstance(result, Static | Compound)
             t.emit("return;" if is_void else f"return ({_spelt(result)}){{0}};")
@@ -215,7 +216,8 @@ def _finish(t: HostTranslator, activation: _Activation) -> tuple[Type, dict[str,
             if activation.is_recursive:
                 assumed = None if activation.is_first else activation.routine.result
                 value = convert(value, cover(assumed, value.type))
-            value = t.hold(value) if t.heaps[-1].uses else value
+            value = t.hold(value) if t.heaps[-1].uses or t.frames[0].lends else value
+            t.await_borrowers(t.frames[0], may_have_failed=False)
             _release(t, value)
             t.returns[position] = edge, value, node
     return write_returns(t)

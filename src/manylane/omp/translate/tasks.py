@@ -21,9 +21,12 @@ def pin_for_task(t: HostTranslator, node: ast.With, directive: Directive, sharin
     }
     later = (n for n in t.source.body if t.loops or (n.end_lineno or 0) >= node.lineno)
     changing = sharing.shared & all_assigned(list(later))
+    is_left = "task" in directive.leaves or bool(directive.find("nogroup"))
     for name in sorted((changing | addressed) & t.source.local_names):
         homes = (f for f in reversed(t.frames) if name in f.private or "parallel" in f.leaves)
-        next(homes, t.frames[0]).pins.setdefault(name, None)
+        home = next(homes, t.frames[0])
+        home.pins.setdefault(name, None)
+        home.lends |= is_left and name in changing and (name in home.private or not home.directive)
 
 
 def _task(it: Construction, leaf: str = "task") -> Leaf:

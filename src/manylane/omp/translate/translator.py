@@ -34,6 +34,7 @@ from manylane.omp.directives import Directive
 from manylane.omp.threadprivate import THREADPRIVATE, ThreadPrivate
 from manylane.omp.translate.facts import Orphan
 from manylane.omp.translate.frames import Frame, Heap, cover, pointers_in, pointers_to_stack
+from manylane.omp.translate.liveness import literal_directive
 from manylane.omp.translate.signs import versions_by_sign
 from manylane.omp.translate.unit import TEAM, HostUnit
 
@@ -336,6 +337,14 @@ class HostTranslator(Translator):
             start.append(Line(f"{heap.name} = 0;", line))
             for block, call in [] if heap.keeps else heap.collections:
                 block.append(call)
+
+    def await_borrowers(self, frame: Frame, may_have_failed: bool) -> None:
+        """At a frame's end, wait for the tasks that share its variables, unless its code has."""
+        inner = filter(None, map(literal_directive, ast.walk(frame.node)))
+        if frame.lends and not any(each.name in ("taskwait", "taskgroup") for each in inner):
+            self.emit("__omp_taskwait();")
+        elif frame.lends and may_have_failed:
+            self.emit(f"if (py_failed({LOG})) __omp_taskwait();")
 
     def spawns_tasks(self) -> None:
         """Note that tasks may use the memory of each frame, out to the team's."""
