@@ -23,6 +23,13 @@ LOOP = "\n    for i in range(n): a[i] = i"
 BAD = [
     (f'with omp("parallel for shedule(static)"):{LOOP}', "shedule", "did you mean 'schedule'"),
     ("def g(k): return sum(g(j) for j in range(k))\ng(n)", "g", "call itself only directly"),
+    (f'with omp("parallel for shared(a, i)"):{LOOP}', "i", "each iteration has its own 'i'"),
+    (
+        'with omp("for ordered"):\n  for i in range(n):\n    with omp("ordered"): pass\n'
+        '    with omp("ordered"): n = i',
+        'with omp("ordered"): n = i',
+        "only one 'ordered' block",
+    ),
     ('with omp("paralel"): pass', "paralel", "did you mean 'parallel'"),
     ('with omp("parallel fr"): pass', "fr", "did you mean 'for'"),
     (f'with omp("for schedule(dinamic, 4)"):{LOOP}', "dinamic", "did you mean 'dynamic'"),

@@ -7,6 +7,7 @@ from manylane.kernels.errors import KernelError
 from manylane.kernels.translate.source import FunctionNode, Source, assigned_names
 from manylane.omp.directives import Directive
 from manylane.omp.translate.facts import Sharing
+from manylane.omp.translate.liveness import literal_directive
 
 LOOPS = ("for", "simd", "taskloop", "distribute")
 CANCELLED = ("parallel", "for", "sections", "taskgroup")
@@ -68,6 +69,16 @@ def _check_ordered(directive: Directive, outer: Sequence[Directive]) -> None:
     if (loop or has_depend) and (clause is None or bool(clause.items) != has_depend):
         wanted = "ordered(n)" if has_depend else "ordered"
         directive.refuse(f"this needs a loop with the clause {wanted}", "add it to 'for'")
+
+
+def check_turns(source: Source, body: list[ast.stmt]) -> None:
+    """Refuse the body of a loop that is sure to run two `ordered` blocks."""
+    pairs = ((each, literal_directive(each)) for each in body)
+    blocks = [n for n, d in pairs if d and d.name == "ordered" and not d.each("depend", "simd")]
+    has_skips = any(isinstance(n, ast.Continue) for each in body for n in ast.walk(each))
+    if blocks[1:] and not has_skips:
+        problem = "an iteration can run only one 'ordered' block"
+        raise KernelError(source.span(blocks[1]), problem, "join this one to the first")
 
 
 def _check_cancel(directive: Directive, innermost: str, outer: Sequence[Directive]) -> None:

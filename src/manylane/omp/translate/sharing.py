@@ -220,9 +220,13 @@ def _check_clauses(
     t: HostTranslator, node: ast.With, directive: Directive, loops: list[ast.For]
 ) -> None:
     seen: dict[str, str] = {}
+    counters = assigned_names([loop.target for loop in loops])
     for clause in directive.each(*_LISTS):
         for item in clause.items:
             name, at = root_of(item), t.source.span(item)
+            if name in counters and clause.name in ("shared", "reduction"):
+                problem = f"each iteration has its own '{name}', so it cannot be in {clause.name}"
+                raise KernelError(at, problem, "remove it; lastprivate hands on its last value")
             if name not in t.source.local_names and name not in t.globals:
                 if clause.name not in ("shared", "map", "aligned", "firstprivate"):
                     hint = spelling_hint(
@@ -252,7 +256,7 @@ def _check_clauses(
                 raise KernelError(at, f"each thread has its own '{name}' to reduce into", hint)
     if getattr(directive.find("default"), "kind", "") == "none":
         known = {*seen, *t.threadprivate, *directive.names("map")}
-        _check_listed(t, node, known | assigned_names([loop.target for loop in loops]))
+        _check_listed(t, node, known | counters)
 
 
 def _is_private_in_team(t: HostTranslator, name: str) -> bool:

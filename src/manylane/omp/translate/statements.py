@@ -32,6 +32,7 @@ from manylane.omp.translate.nesting import (
     LOOPS,
     check_branches,
     check_nesting,
+    check_turns,
     is_empty_statement,
     loops_of,
     rectangular,
@@ -153,6 +154,7 @@ def construct(
             directive.refuse(f"ordered covers at most {_MOST_DOACROSS_LOOPS} loops", "use fewer")
         loops = loops_of(t.source, node, directive, max(counts))
         check_branches(t.source, loops[counts[0] - 1].body, directive.name, is_loop=True)
+        check_turns(t.source, loops[-1].body)
     else:
         counts = [0]
         check_branches(t.source, node.body, directive.name, is_loop=False)
