@@ -249,3 +249,19 @@ def test_default_none_passes_over_the_variables_of_inner_scopes():
         return a
 
     assert run(np.zeros(4), 0, 0, 0).tolist() == [0, 0, 1, 1]
+
+
+def test_the_report_warns_of_a_lastprivate_that_the_last_iteration_may_skip():
+    @jit
+    def run(a):
+        found = last = -1
+        with omp("parallel for lastprivate(found, last)"):
+            for i in range(len(a)):
+                last = i
+                if a[i]:
+                    found = i
+        return found, last
+
+    assert run(np.ones(9)) == (8, 8)
+    assert "'found' has no value" in run.report()
+    assert "'last' has no value" not in run.report()

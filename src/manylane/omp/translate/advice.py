@@ -7,6 +7,7 @@ from manylane.kernels.translate.source import Source, assigned_names
 from manylane.omp.translate.facts import Construct
 from manylane.omp.translate.liveness import (
     ONE_AT_A_TIME,
+    Flow,
     literal_directive,
     live_after,
     names_read,
@@ -36,6 +37,12 @@ def advise(source: Source, found: Construct) -> Iterator[str]:
         kind = found.operators.get(name, "")
         if symbols and kind in ("+", "-", "*", "&", "|", "min", "max") and kind not in symbols:
             yield f"warning: '{name}' is reduced with {kind}, but updated with another operator"
+    if found.loops:
+        flow = Flow(defined=assigned_names(n.target for n in found.loops)).run(found.loops[-1].body)
+        listed = set(found.directive.names("lastprivate")) & sharing.lastprivate
+        unsure = (listed - flow.defined.intersection(*flow.continues)) | (listed & flow.exposed)
+        for name in sorted(unsure - sharing.firstprivate):
+            yield f"warning: '{name}' has no value in an iteration that has not assigned it"
     copies = (sharing.private | sharing.firstprivate) & assigned_names(found.node.body)
     lost = copies.difference(found.directive.names("private", "firstprivate"))
     for name in sorted(lost & live_after(source, found.node)) if "task" in leaves else ():
