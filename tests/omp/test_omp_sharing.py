@@ -114,6 +114,7 @@ def test_a_loop_in_a_region_hands_on_its_last_values():
     assert run(a := np.arange(99)) == (98, 196, 98, 98)
     assert a.tolist() == list(range(99))
     assert "lastprivate: doubled, i" in run.report()
+    assert "warning" not in run.report()
 
 
 @pytest.mark.parametrize("steps", [0, 5, 99])

@@ -1,7 +1,7 @@
 """Finds code that OpenMP allows but that is probably a mistake, for the report."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from manylane.kernels.translate.source import Source, assigned_names
 from manylane.omp.translate.facts import Construct
@@ -19,7 +19,9 @@ _CONCURRENT = {"parallel", "teams", "taskloop"}
 _SYMBOLS = {ast.Add: "+-", ast.Sub: "+-", ast.Mult: "*", ast.BitAnd: "&", ast.BitOr: "|"}
 
 
-def advise(source: Source, found: Construct) -> Iterator[str]:
+def advise(
+    source: Source, found: Construct, constructs: Mapping[ast.AST, Construct]
+) -> Iterator[str]:
     """Yield a line for each doubt."""
     sharing, leaves = found.sharing, set(found.directive.leaves)
     updates = list(_unguarded_updates(found.node.body))
@@ -30,6 +32,8 @@ def advise(source: Source, found: Construct) -> Iterator[str]:
     assigned = temporaries(found.node) | (temporaries(found.node, is_in_loop=True) - alone)
     for inner in filter(None, map(literal_directive, ast.walk(found.node))):
         assigned -= set(inner.names("private", "lastprivate"))
+    for construct in filter(None, map(constructs.get, ast.walk(found.node))):
+        assigned -= construct.sharing.lastprivate
     racing = assigned & sharing.shared & names_read(*found.node.body)
     for name in sorted(racing - dict(updates).keys()) if leaves & _CONCURRENT else ():
         yield f"warning: threads share '{name}', and may race to assign it: should it be private?"

@@ -190,7 +190,7 @@ def construct(
         notes.append(
             f"collapses {len(loops)} of {counts[0]} loops, because the next one's range varies"
         )
-    notes += [*promises.notes, *sharing.notes(), *advise(t.source, found)]
+    notes += [*promises.notes, *sharing.notes(), *advise(t.source, found, t.unit.directives)]
     t.unit.notes[directive.at] = Notes(directive.name, notes)
 
 
