@@ -266,3 +266,16 @@ def test_the_report_warns_of_a_lastprivate_that_the_last_iteration_may_skip():
     assert run(np.ones(9)) == (8, 8)
     assert "'found' has no value" in run.report()
     assert "'last' has no value" not in run.report()
+
+
+def test_a_region_that_may_be_cancelled_shares_the_counter_that_later_code_reads():
+    @jit
+    def run(n):
+        with omp("parallel"):
+            for step in range(n):  # noqa: B007
+                omp("barrier")
+                omp("cancel parallel if(step == n - 1)")
+        return step
+
+    assert run(5) == 4
+    assert "shared: step" in run.report()

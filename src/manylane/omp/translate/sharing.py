@@ -106,6 +106,9 @@ def _own_counters(
     if t.unit.leagues or not {"target", "teams", "sections"}.isdisjoint(directive.leaves):
         return set()
     found = _counters(body)
+    inner = filter(None, (literal_directive(n) for each in body for n in ast.walk(each)))
+    if any(each.name == "cancel" and each.find(directive.leaves[-1]) for each in inner):
+        found -= live  # The thread that would hand them on may leave early.
     if directive.leaves != ("parallel",):
         loops = (n for each in body for n in ast.walk(each) if isinstance(n, ast.For))
         found |= assigned_names(loop.target for loop in loops) - live
