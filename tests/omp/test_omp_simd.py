@@ -498,3 +498,21 @@ def test_calls_rows_and_swapped_arrays_alone_leave_arms_in_lanes():
                         via[j] = 0
 
     assert run.report(np.ones(9), np.ones(9), np.ones((9, 9))).count("    vectorised, ") == 2
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "u1"])
+def test_the_last_iteration_that_stores_to_one_place_wins(dtype):
+    def find(a, out):
+        found = -1
+        with omp("simd"):
+            for i in range(len(a)):
+                if a[i] > 70:
+                    found = i
+                    out[0] = a[i] + i
+        return found
+
+    compiled = jit(find)
+    for seed in range(20):
+        a = np.random.default_rng(seed).integers(0, 100, 128).astype(dtype)
+        ours, pythons = np.zeros((2, 1))
+        assert (compiled(a, ours), *ours) == (find(a, pythons), *pythons)

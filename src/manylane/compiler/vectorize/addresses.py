@@ -170,6 +170,13 @@ def first_lane(packets: Packets, lanes: Value) -> Value:
     return builder.intrinsic("cttz", bits, constant(types.I1, 1))
 
 
+def last_lane(packets: Packets, lanes: Value) -> Value:
+    """Return the number of the last active lane, of which there must be one."""
+    builder = packets.builder
+    bits = builder.resize(packets.bits(lanes), I32)
+    return builder.binary("xor", builder.intrinsic("ctlz", bits, constant(types.I1, 1)), 31)
+
+
 def harmless_address(packets: Packets, type: Type) -> Value:
     """Return an address that an idle packet or lane may read or write in place of its own."""
     return packets.builder.cast("addrspacecast", packets.spare_memory, type)

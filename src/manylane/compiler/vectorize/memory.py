@@ -8,9 +8,9 @@ from ..passes.pointers import accessed_type, address_of, roots_of, space_of
 from .addresses import (
     check_stride,
     first_address,
-    first_lane,
     harmless_address,
     keeps_stride,
+    last_lane,
 )
 from .lanes import for_each_lane
 from .packets import Mask, Packets
@@ -176,6 +176,7 @@ def _load_scalar(packets: Packets, load: Instruction, packet: int, mask: Mask) -
 
 
 def _store_scalar(packets: Packets, store: Instruction, packet: int, lanes: Value) -> None:
+    """Of lanes that share an address the last wins, as among the iterations of a `simd` loop."""
     builder, (value, address) = packets.builder, store.operands
 
     def emit(lane: Value) -> None:
@@ -189,7 +190,7 @@ def _store_scalar(packets: Packets, store: Instruction, packet: int, lanes: Valu
         emit(constant(I32, packets.lanes - 1))
     else:
         with builder.when(packets.any([lanes])), packets.scope():
-            emit(first_lane(packets, lanes))
+            emit(last_lane(packets, lanes))
 
 
 def _reversed(packets: Packets, vector: Value) -> Value:
