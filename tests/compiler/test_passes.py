@@ -9,6 +9,7 @@ from manylane.compiler.passes.reducible import make_reducible
 from manylane.compiler.target import find_target
 from manylane.compiler.vectorize.canonical import expose_strides
 from manylane.compiler.vectorize.scalarise import scalarise
+from manylane.compiler.vectorize.twins import merge_twins
 
 
 def anonymous(function):
@@ -197,3 +198,39 @@ def test_masks_cross_blocks_at_full_width():
     assert widen_masks(function)
     verify(function)
     assert [phi.type.text for phi in function.find("phi")] == ["<8 x i32>"]
+
+
+TWINS = """entry:
+      br i1 %c, label %one, label %other
+    one:
+      %xy = add nsw i32 %x, %y
+      %a = add nsw i32 %xy, 6
+      %wide.a = zext {flags} i32 %a to i64
+      br label %end
+    other:
+      %x8 = add nsw i32 %x, {addend}
+      %y2 = sub i32 %y, 2
+      %b = add nsw i32 %y2, %x8
+      %wide.b = sext i32 %b to i64
+      br label %end
+    end:
+      %i = phi i64 [%wide.a, %one], [%wide.b, %other]
+      ret i64 %i"""
+
+
+def test_two_spellings_of_an_index_become_one():
+    signature = "i64 @f(i1 %c, i32 %x, i32 %y)"
+    merged = """entry:
+          br i1 %c, label %one, label %other
+        one:
+          br label %end
+        other:
+          br label %end
+        end:
+          %x6 = add i32 %x, 6
+          %sum = add i32 %y, %x6
+          %i = sext i32 %sum to i64
+          ret i64 %i"""
+    check_pass(merge_twins, signature, TWINS.format(flags="nneg", addend=8), merged)
+    check_pass(merge_twins, signature, TWINS.format(flags="nneg", addend=7))
+    check_pass(merge_twins, signature, TWINS.format(flags="", addend=8))

@@ -531,3 +531,21 @@ def test_masked_load_from_the_middle_of_a_table_of_one_vector(type, count):
     arguments = [np.ones(72, np.int32), np.zeros(3, np.int32)]
     _, b = agree(source, (3,), (1,), arguments, f"{SMALL} disjoint=0,1", targets=TARGETS)
     assert b.tolist() == [1, 4, 7]
+
+
+def test_one_place_that_both_arms_spell_out():
+    source = """#define AT(x, y, z) ((z) * plane + (y) * row + (x))
+    kernel void k(global int *out, global const int *in, int row, int plane) {
+        int x = get_global_id(0), y = get_global_id(1), z = get_global_id(2);
+        if (!x || !y || !z || x == 31 || y == 5 || z == 3) {
+            out[AT(x, y, z)] = in[AT(x, y, z)];
+            return;
+        }
+        int around = in[AT(x - 1, y, z)] + in[AT(x, y + 1, z)] + in[AT(x, y, z - 1)];
+        out[AT(x, y, z)] = around * in[AT(x, y, z)];
+    }"""
+    grid = np.random.default_rng(0).integers(0, 99, (4, 6, 32), np.int32)
+    wanted = grid.copy()
+    wanted[1:3, 1:5, 1:31] *= grid[1:3, 1:5, :30] + grid[1:3, 2:, 1:31] + grid[:2, 1:5, 1:31]
+    arguments = [0 * grid, grid, np.int32(32), np.int32(192)]
+    assert (agree(source, (32, 6, 4), (32, 2, 1), arguments)[0] == wanted).all()

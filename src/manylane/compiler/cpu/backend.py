@@ -20,6 +20,7 @@ from ..vectorize.obstacles import find_obstacle
 from ..vectorize.records import settle_transpositions
 from ..vectorize.scalarise import scalarise
 from ..vectorize.setting import Setting
+from ..vectorize.twins import merge_twins
 from ..vectorize.words import merge_narrow_loads
 from .abi import export_kernel
 from .fission import split_chains
@@ -86,6 +87,8 @@ def normalise(function: Function) -> None:
 def _prepare_for_lanes(kernel: PreparedKernel, rivals: set[Plan]) -> Geometry:
     """Choose the geometry, and bring the kernel into the form that the vectoriser takes."""
     normalise(kernel.function)
+    if kernel.program.optimise and kernel.variant.tier is not Tier.SCALAR:
+        merge_twins(kernel.function)
     geometry = choose_geometry(kernel)
     if geometry.lanes == 1:
         return geometry
