@@ -119,6 +119,14 @@ def test_division_follows_the_options(ptx_of, options, division):
     assert ptx_of(source, options=options).count(division) == 2
 
 
+def test_flushing_leaves_halves_and_inline_ptx_alone(ptx_of):
+    halves = "a[0] = a[1] < a[2] ? fma(a[3], a[4], -a[5]) : a[6] * a[7]; b[0] += b[1];"
+    source = "kernel void k(global half *a, global half2 *b) { %s }"
+    assert ptx_of(source % halves, options="-cl-denorms-are-zero") == ptx_of(source % halves)
+    own = 'half x = *a; asm("add.ftz.f16 %0, %0, %0;" : "+h"(x)); *a = x;'
+    assert "add.ftz.f16" in ptx_of(source % own)
+
+
 @pytest.mark.parametrize("options", ["", "-cl-opt-disable", "-g", "-g -cl-opt-disable"])
 @pytest.mark.parametrize("target", ["sm_75", "sm_121"])
 def test_every_address_space_assembles(ptx_of, options, target):

@@ -23,7 +23,12 @@ from .plan import Packing, plan_packing
 from .sources import keep_only_line_tables, save_nameless_sources
 from .textures import lower_fetches
 from .unroll import request_partial_unrolling
-from .workarounds import flush_before_comparisons, hide_shift_amounts, truncate_before_stores
+from .workarounds import (
+    flush_before_comparisons,
+    hide_shift_amounts,
+    keep_denormal_halves,
+    truncate_before_stores,
+)
 
 # Each architecture that LLVM knows, with the oldest PTX that has all we use on it. The driver
 # compiles PTX for any later architecture too.
@@ -70,7 +75,7 @@ def compile_for_gpu(kernel: PreparedKernel, emit: str) -> NativeCode:
     if emit == "ir":
         return NativeCode(str(loaded).encode(), kernel.remarks)
     ptx = llvm.machine(target).emit_assembly(loaded)
-    ptx = flush_before_comparisons(truncate_before_stores(ptx))
+    ptx = keep_denormal_halves(flush_before_comparisons(truncate_before_stores(ptx)))
     return NativeCode((notes + ptx).encode(), kernel.remarks)
 
 

@@ -9,6 +9,9 @@ _REGISTER_BITS = {"%rs": 16, "%r": 32, "%rd": 64}
 _STORE = re.compile(r"^\t(st\.[\w.:]*b(8|16|32) \t\[.*\], )(.*);$", re.MULTILINE)
 _REGISTER = re.compile(r"(%r[sd]?)\d+")
 _TEST_OF_ZERO = re.compile(r"^\t(setp\.\w+\.ftz\.f32 \t%p\d+), (%r\d+), (0f0+);$", re.MULTILINE)
+_FLUSH_OF_HALVES = re.compile(
+    r"(// begin inline asm.*?// end inline asm)|\.ftz(?=\.f16(?:x2)? )", re.DOTALL
+)
 
 
 def hide_shift_amounts(function: Function, zero: Value) -> bool:
@@ -32,6 +35,11 @@ def flush_before_comparisons(ptx: str) -> str:
     """ptxas 13 forgets `.ftz` when it merges a comparison with another, so flush by an addition."""
     flushed = r"\t{ .reg .b32 %flushed; add.rn.ftz.f32 %flushed, \2, \3; \1, %flushed, \3; }"
     return _TEST_OF_ZERO.sub(flushed, ptx)
+
+
+def keep_denormal_halves(ptx: str) -> str:
+    """LLVM flushes halves whenever it flushes floats, which OpenCL does not allow."""
+    return _FLUSH_OF_HALVES.sub(r"\1", ptx)
 
 
 def truncate_before_stores(ptx: str) -> str:
