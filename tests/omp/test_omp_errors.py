@@ -18,6 +18,7 @@ from manylane.omp import (
 )
 
 LOOP = "\n    for i in range(n): a[i] = i"
+DEEP = "-" * 7000 + "n"
 
 # The body of f(a, n), what the carets point at, and parts of the message.
 BAD = [
@@ -36,6 +37,7 @@ BAD = [
     ('with omp("parallel "\n    "nowait"): pass', "nowait", "'parallel' cannot have"),
     ('with omp("parallel private(a"): pass', "(", "never closed"),
     ('with omp("parallel if(n >)"): pass', "n >", "not an expression"),
+    (f'with omp("parallel if({DEEP})"): pass', DEEP, "nested too deeply"),
     ('with omp("parallel num_threads(0)"): pass', "num_threads", "at least 1"),
     ('with omp("parallel if(n) num_threads(2) num_threads(3)"): pass', "num_threads", "twice"),
     ('with omp("parallel if(n) if(parallel: n > 9)"): pass', "if", "twice for one construct"),

@@ -308,6 +308,8 @@ def expression_at(text: str, at: Span) -> ast.expr:
     except (SyntaxError, ValueError):
         problem = f"`{text}` is not an expression" if text else "expected an expression"
         raise KernelError(at, problem, "clauses hold Python, such as `n > 9 and m > 9`") from None
+    except (MemoryError, RecursionError):  # Python's parser has run out of stack.
+        raise KernelError(at, "this is nested too deeply", "compute it in a variable") from None
     columns = [len(at.text[:column].encode()) for column in (at.column, at.column + at.width)]
     for node in ast.walk(tree):
         if isinstance(node, ast.expr | ast.arg):
