@@ -62,6 +62,7 @@ def test_text_survives_our_printer_and_llvm():
         ("ret i32 %missing", "%missing is not defined"),
         ("br label %nowhere", "%nowhere is not defined"),
         ("%x = va_arg ptr null, i32", "va_arg is not supported"),
+        ("%x = freeze <4000000000 x i8> zeroinitializer", "at most 65536 elements"),
         ("%x = add i32 1,", "cannot parse"),
         ("%x = call i32 %pointer()", "indirect calls"),
     ],

@@ -9,6 +9,7 @@ from . import types
 from .nodes import BINARY, CASTS, Constant, Instruction, Opcode, Special, Value, constant
 from .types import Type
 
+_MOST_LANES = 1 << 16  # A vector constant is kept element by element.
 _TOKEN = re.compile(r'[%@!#]?[-\w.$+]+(?!")|[%@!c]?"[^"]*"|;.*|\S')
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _BEYOND_ASCII = re.compile(
@@ -136,6 +137,8 @@ class Reader:
             return types.struct(*fields, packed=True)
         if token in ("<", "["):
             count = int(self.take())
+            if token == "<" and count > _MOST_LANES:
+                raise ParseError(f"a vector can have at most {_MOST_LANES} elements")
             self.expect("x")
             element = self.type()
             self.at += 1
