@@ -6,9 +6,9 @@ writes come back.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,8 @@ from manylane.kernels.translate.c import alignment
 
 # The widest alignment that any element needs: that of a vector of four doubles.
 _WIDEST = 32
+
+Item = TypeVar("Item")
 
 
 @dataclass(eq=False)
@@ -64,7 +66,7 @@ class Staging:
             if not is_addressable(address_of(loan.host), loan.host):
                 twins = [n.host for n in self._loans if n.host is not n.original and _same(n, loan)]
                 loan.host = twins[0] if twins else _aligned_copy(loan.host)
-        self._groups = _overlapping(self._loans)
+        self._groups = overlapping_groups(self._loans, lambda loan: loan.span)
         for group in self._groups:
             is_sparse = len(group[0].span) > 2 * group[0].host.nbytes
             if may_compact and len(group) == 1 and is_sparse and not device.shares_host_memory:
@@ -123,16 +125,17 @@ def _same(first: _Loan, second: _Loan) -> bool:
     return first.original.__array_interface__ == second.original.__array_interface__
 
 
-def _overlapping(loans: list[_Loan]) -> list[list[_Loan]]:
-    groups: list[list[_Loan]] = []
+def overlapping_groups(items: Iterable[Item], span_of: Callable[[Item], range]) -> list[list[Item]]:
+    """Group things whose stretches of memory overlap. Each empty one is a group of its own."""
+    groups: list[list[Item]] = []
     end = 0
-    for span, loan in sorted(((loan.span, loan) for loan in loans), key=lambda pair: pair[0].start):
+    for span, item in sorted(((span_of(n), n) for n in items), key=lambda pair: pair[0].start):
         if not span:
-            groups.insert(0, [loan])
+            groups.insert(0, [item])
             continue
         if span.start >= end:
             groups.append([])
-        groups[-1].append(loan)
+        groups[-1].append(item)
         end = max(end, span.stop)
     return groups
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from manylane.kernels.host.devices import Device
 from manylane.kernels.host.memory import Memory, Strided, address_of, download, view_at
+from manylane.kernels.host.staging import overlapping_groups
 
 _ALIGNMENT = 32
 _MOST_WORK = 10_000
@@ -156,14 +157,8 @@ def reaches_beyond(array: NDArray[Any], section: NDArray[Any]) -> bool:
 
 def overlapping(arrays: list[NDArray[Any]]) -> dict[int, list[NDArray[Any]]]:
     """Group arrays whose stretches of memory overlap. Return each one's group, by its `id`."""
-    groups, group, end = {}, list[NDArray[Any]](), 0
-    for array in sorted((each for each in arrays if each.size), key=byte_bounds):
-        low, high = byte_bounds(array)
-        if low >= end:
-            group = []
-        group.append(array)
-        groups[id(array)], end = group, max(end, high)
-    return groups
+    groups = overlapping_groups((n for n in arrays if n.size), lambda n: range(*byte_bounds(n)))
+    return {id(array): group for group in groups for array in group}
 
 
 table_of = functools.cache(Table)
