@@ -54,6 +54,16 @@ class Array:
         strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         return cls(pointer, tuple(map(static, shape)), tuple(map(static, strides)))
 
+    @classmethod
+    def single(cls, pointer: Value) -> "Array":
+        """Describe one element or record as an array of one."""
+        return cls.dense(pointer, (1,))
+
+    @property
+    def first_record(self) -> Value:
+        """The first element of an array of records."""
+        return compound(Kind.RECORD, [self.pointer])
+
     @property
     def value(self) -> Value:
         """The array as a value."""

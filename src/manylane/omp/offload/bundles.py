@@ -33,7 +33,7 @@ def contents(value: Value) -> Iterator[Value]:
         for item in value.items:
             yield from contents(item)
     elif value.kind is Kind.RECORD:
-        yield Array.dense(value.items[0], (1,)).value
+        yield Array.single(value.items[0]).value
     elif not value.is_static:
         yield value
 
@@ -54,7 +54,7 @@ def _reassemble(_: Translator, outline: Value, parts: Value) -> Value:
         if isinstance(type_, Compound) and _is_opened(type_):
             return compound(type_.kind, map(build, type_.items), type_.detail)
         if isinstance(type_, Compound) and type_.kind is Kind.RECORD:
-            return compound(Kind.RECORD, [Array.of(next(remaining)).pointer])
+            return Array.of(next(remaining)).first_record
         return Value(type_) if isinstance(type_, Static) else next(remaining)
 
     return build(outline.constant.type)

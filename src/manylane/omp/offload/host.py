@@ -152,9 +152,7 @@ def _arrays_in(t: HostTranslator, item: ast.expr, value: Value) -> list[Value]:
     """Return what an item of a map stands for: an element is a section of one."""
     if isinstance(item, ast.Subscript) and t.evaluate(item.value).kind is Kind.ARRAY:
         place = place_of(t, item)
-        value = (
-            Array.dense(t.hold(place.address), (1,)).value if isinstance(place, Place) else place
-        )
+        value = Array.single(t.hold(place.address)).value if isinstance(place, Place) else place
     return [each for each in contents(value) if each.kind is Kind.ARRAY]
 
 

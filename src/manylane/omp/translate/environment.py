@@ -10,7 +10,7 @@ from manylane.kernels.translate.assignments import place_of
 from manylane.kernels.translate.calls import call
 from manylane.kernels.translate.memory import Array, Place, element_type
 from manylane.kernels.translate.types import Kind
-from manylane.kernels.translate.values import Value, compound, static
+from manylane.kernels.translate.values import Value, static
 from manylane.omp.directives import Directive, variable_of
 from manylane.omp.translate import library
 from manylane.omp.translate.facts import Sharing
@@ -22,7 +22,7 @@ from manylane.omp.translate.translator import HostTranslator
 
 
 def _as_array(value: Value) -> Value:
-    return Array.dense(value.items[0], (1,)).value if value.kind is Kind.RECORD else value
+    return Array.single(value.items[0]).value if value.kind is Kind.RECORD else value
 
 
 class Environment:
@@ -157,14 +157,13 @@ class Environment:
             t.scope.variables = self.entered | self.bounds | {variable_of(item): array}
             found = t.evaluate(item) if isinstance(item, ast.Name) else place_of(t, item)
             if isinstance(found, Place):
-                return Array.dense(fixed(t, found.address), (1,)).value
+                return Array.single(fixed(t, found.address)).value
             return found
 
     def _like(self, function: object, original: Value) -> Value:
         """Make a new array from another, or a new record from another."""
         new = self._call(function, _as_array(original))
-        is_record = original.kind is Kind.RECORD
-        return compound(Kind.RECORD, [Array.of(new).pointer]) if is_record else new
+        return Array.of(new).first_record if original.kind is Kind.RECORD else new
 
     def _call(self, function: object, *arguments: Value) -> Value:
         return fixed(self.t, call(self.t, static(function), list(arguments), {}))
